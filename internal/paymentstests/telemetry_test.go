@@ -1,4 +1,4 @@
-package paymentstest
+package paymentstests
 
 import (
 	"encoding/json"

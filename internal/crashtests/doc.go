@@ -1,7 +1,7 @@
-// Package crashtest shows that a request, and a message that it causes, take effect
+// Package crashtests shows that a request, and a message that it causes, take effect
 // exactly once while processes, Redis and the database fail around them. It runs on Unix.
 //
 // Its short forms are ordinary tests. The full ones take 10,000 keys and 100,000 messages:
 //
-//	go test ./internal/crashtest -v -full -timeout 1h
-package crashtest
+//	go test ./internal/crashtests -v -full -timeout 1h
+package crashtests

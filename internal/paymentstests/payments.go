@@ -1,5 +1,5 @@
-// Package paymentstest runs the payments example, and holds its tests.
-package paymentstest
+// Package paymentstests runs the payments example, and holds its tests.
+package paymentstests
 
 import (
 	"context"

@@ -1,6 +1,6 @@
 //go:build !race
 
-package stripetest
+package stripetests
 
 import (
 	"net/http"
@@ -11,13 +11,13 @@ import (
 	"github.com/stripe/stripe-go/v85"
 
 	"github.com/belay/belay/examples/payments/service"
-	"github.com/belay/belay/internal/paymentstest"
+	"github.com/belay/belay/internal/paymentstests"
 )
 
 func TestStripesRetriesMakeOneCharge(t *testing.T) {
 	const dropped = 2
 	processor := new(service.Sandbox)
-	payments := paymentstest.Start(t, service.Config{RuleFile: "../../../examples/payments/rules.yaml", Processor: processor})
+	payments := paymentstests.Start(t, service.Config{RuleFile: "../../../examples/payments/rules.yaml", Processor: processor})
 	var requests atomic.Int32
 	lossy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if requests.Add(1) > dropped {

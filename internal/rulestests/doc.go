@@ -1,0 +1,3 @@
+// Package rulestests tests rules and rate limits across modules: the middleware on
+// every framework, and the stores on real servers.
+package rulestests
