@@ -2,9 +2,9 @@ package idempotent
 
 import (
 	"context"
-	"math"
-	"math/rand/v2"
 	"time"
+
+	"github.com/belay/belay/core/internal/backoff"
 )
 
 // Backoff is a pause that doubles with each failure.
@@ -18,16 +18,10 @@ type Backoff struct {
 	Jitter float64
 }
 
-// Delay returns the pause after that many failures in a row, counted from 1.
+// Delay returns the pause after that many failures in a row, counted from 1. It is
+// never negative, whatever the fields hold.
 func (b Backoff) Delay(failures int) time.Duration {
-	limit := b.Max
-	if limit == 0 {
-		limit = time.Hour
-	}
-	if doubled := math.Ldexp(float64(b.Base), max(failures, 1)-1); doubled < float64(limit) {
-		limit = time.Duration(doubled)
-	}
-	return limit - time.Duration(float64(limit)*b.Jitter*rand.Float64()) //nolint:gosec // Jitter.
+	return backoff.Policy(b).Delay(failures)
 }
 
 func (b Backoff) valid() bool {
@@ -36,8 +30,5 @@ func (b Backoff) valid() bool {
 
 // wait pauses for [Backoff.Delay], or until ctx ends.
 func (b Backoff) wait(ctx context.Context, failures int) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(b.Delay(failures)):
-	}
+	backoff.Policy(b).Wait(ctx, failures)
 }

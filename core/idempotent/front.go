@@ -4,16 +4,17 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/belay/belay/core/internal/breaker"
 )
 
 // front is a Store used as a cache: its effect is to wait for the authority's answer.
 type front struct {
 	store   Store
 	timeout time.Duration
-	breaker breaker
+	breaker *breaker.Breaker
 
 	hits, failures, skips atomic.Uint64
 }
@@ -23,7 +24,7 @@ type front struct {
 // The front's refusals are not passed on. Its claim may belong to a process that died
 // after the authority committed, or to a request that the authority is about to refuse.
 func (f *front) do(ctx context.Context, op Op, decide func() (Result, error)) (res Result, err error) {
-	if !f.breaker.allow() {
+	if !f.breaker.Allow() {
 		f.skips.Add(1)
 		return decide()
 	}
@@ -67,11 +68,12 @@ func (f *front) fill(v *visit, res Result, timeout *time.Timer) {
 }
 
 func (f *front) note(err error) {
-	failed := errors.Is(err, ErrUnavailable)
-	if failed {
-		f.failures.Add(1)
+	if !errors.Is(err, ErrUnavailable) {
+		f.breaker.Succeeded()
+		return
 	}
-	f.breaker.note(failed)
+	f.failures.Add(1)
+	f.breaker.Failed()
 }
 
 // visit is a call to the front. It has a goroutine of its own, so that it can be left
@@ -112,45 +114,4 @@ func (f *front) visit(ctx context.Context, op Op) *visit {
 		})
 	}()
 	return v
-}
-
-// breaker opens after a run of failures, and then lets one call through in each pause.
-type breaker struct {
-	threshold int
-	pause     time.Duration
-
-	mu        sync.Mutex
-	failures  int
-	nextProbe time.Time
-}
-
-func (b *breaker) allow() bool {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.failures < b.threshold {
-		return true
-	}
-	now := time.Now()
-	if now.Before(b.nextProbe) {
-		return false
-	}
-	b.nextProbe = now.Add(b.pause)
-	return true
-}
-
-func (b *breaker) open() bool {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.failures >= b.threshold
-}
-
-func (b *breaker) note(failed bool) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if !failed {
-		b.failures = 0
-		return
-	}
-	b.failures = min(b.failures+1, b.threshold)
-	b.nextProbe = time.Now().Add(b.pause)
 }

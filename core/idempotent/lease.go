@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/belay/belay/core/internal/backoff"
 	"github.com/belay/belay/core/internal/stall"
 )
 
@@ -47,9 +48,6 @@ func renew(ctx context.Context, c Claim, lost func()) {
 		default:
 			pause = c.Lease / 10
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(pause - time.Since(asked)):
-		}
+		backoff.Sleep(ctx, pause-time.Since(asked))
 	}
 }

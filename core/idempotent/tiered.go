@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/belay/belay/core/internal/breaker"
 	"github.com/belay/belay/core/internal/localcache"
 )
 
@@ -47,7 +48,7 @@ func NewTiered(authority Store, opts ...TieredOption) *Tiered {
 	}
 	t := &Tiered{authority: authority}
 	if c.front != nil {
-		t.front = &front{store: c.front, timeout: c.frontTimeout, breaker: breaker{threshold: c.failures, pause: c.pause}}
+		t.front = &front{store: c.front, timeout: c.frontTimeout, breaker: breaker.New(c.failures, c.pause)}
 	}
 	if c.localBytes > 0 {
 		t.local = localcache.New(c.localBytes)
@@ -161,7 +162,7 @@ func (t *Tiered) Stats() TieredStats {
 	}
 	if f := t.front; f != nil {
 		s.FrontHits, s.FrontFailures, s.FrontSkips = f.hits.Load(), f.failures.Load(), f.skips.Load()
-		s.BreakerOpen = f.breaker.open()
+		s.BreakerOpen = f.breaker.Open()
 	}
 	return s
 }

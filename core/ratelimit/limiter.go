@@ -12,6 +12,8 @@ import (
 	"log/slog"
 	"strings"
 	"time"
+
+	"github.com/belay/belay/core/internal/breaker"
 )
 
 // Limiter applies one limit to each key. It is safe for concurrent use, and runs no
@@ -22,7 +24,9 @@ type Limiter struct {
 	limit  Limit
 	epoch  time.Time
 	memory memory
-	health health
+
+	breaker    *breaker.Breaker
+	nextReport pace
 }
 
 const maxNameLen = 64
@@ -44,6 +48,7 @@ func New(name string, limit Limit, opts ...Option) (*Limiter, error) {
 		return nil, fmt.Errorf("ratelimit: %s: %w", name, err)
 	}
 	l.memory = newMemory(l.maxKeys)
+	l.breaker = breaker.New(failuresToTrip, probeEvery)
 	return l, nil
 }
 
@@ -80,16 +85,16 @@ func (l *Limiter) spend(ctx context.Context, key Key, cost int64) (Decision, err
 		return decide(limit, cost, l.memory.take(id, limit, cost, l.now)), nil
 	}
 
-	if l.health.worthAsking(l.now) {
+	if l.breaker.Allow() {
 		var usage Usage
 		if usage, err = l.store.Take(ctx, id.in(l.name), limit, cost); err == nil {
-			l.health.succeeded()
+			l.breaker.Succeeded()
 			return decide(limit, cost, usage), nil
 		}
 		if ended(ctx) {
 			return Decision{Limit: limit.capacity()}, err
 		}
-		l.health.failures.Add(1)
+		l.breaker.Failed()
 		l.report(ctx, err)
 	}
 	d := Decision{Allowed: l.onFailure == FailOpen, Limit: limit.capacity()}
@@ -139,7 +144,7 @@ func (l *Limiter) limitFor(ctx context.Context, tenant string) (Limit, error) {
 func (l *Limiter) now() time.Duration { return time.Since(l.epoch) }
 
 func (l *Limiter) report(ctx context.Context, err error) {
-	if l.health.nextReport.due(l.now(), reportEvery) {
+	if l.nextReport.due(l.now(), reportEvery) {
 		cmp.Or(l.log, slog.Default()).LogAttrs(ctx, slog.LevelError, "ratelimit: requests cannot be counted",
 			slog.String("limiter", l.name), slog.String("error", err.Error()))
 	}

@@ -43,29 +43,13 @@ const (
 	FailLocal
 )
 
-// health keeps requests from each waiting on a store that is down. After a few
-// failures in a row, only one request in each probeEvery asks it.
-type health struct {
-	failures   atomic.Int64
-	nextProbe  pace
-	nextReport pace
-}
-
+// After failuresToTrip failures of the store in a row, only one request in each
+// probeEvery asks it. The failures are logged once in each reportEvery.
 const (
 	failuresToTrip = 5
 	probeEvery     = 500 * time.Millisecond
 	reportEvery    = 10 * time.Second
 )
-
-func (h *health) worthAsking(now func() time.Duration) bool {
-	return h.failures.Load() < failuresToTrip || h.nextProbe.due(now(), probeEvery)
-}
-
-func (h *health) succeeded() {
-	if h.failures.Load() != 0 {
-		h.failures.Store(0)
-	}
-}
 
 // pace says yes once in each interval.
 type pace struct{ next atomic.Int64 }

@@ -13,11 +13,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	mathrand "math/rand/v2"
 	"mime"
 	"net/http"
 	"strconv"
 	"time"
+
+	"github.com/belay/belay/core/internal/backoff"
 )
 
 const keyHeader = "Idempotency-Key"
@@ -75,22 +76,21 @@ func (t *transport) RoundTrip(r *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 
-	for attempt, ceiling := 1, t.base; ; attempt, ceiling = attempt+1, ceiling+min(ceiling, t.max-ceiling) {
+	pauses := backoff.Policy{Base: t.base, Max: t.max, Jitter: 0.5}
+	for attempt := 1; ; attempt++ {
 		response, err := t.try(r)
 		if attempt == t.attempts || !repeatable || ctx.Err() != nil || !worthRetrying(response, err) {
 			return response, err
 		}
-		pause := max(ceiling/2+mathrand.N(ceiling/2+1), retryAfter(response)) //nolint:gosec // Jitter is no secret.
+		pause := max(pauses.Delay(attempt), retryAfter(response))
 		if deadline, ok := ctx.Deadline(); pause > t.max || ok && time.Until(deadline) <= pause {
 			return response, err
 		}
 		if response != nil {
 			_ = response.Body.Close() // Nothing in it is wanted.
 		}
-		select {
-		case <-ctx.Done():
+		if !backoff.Sleep(ctx, pause) {
 			return nil, context.Cause(ctx)
-		case <-time.After(pause):
 		}
 		if r.GetBody != nil {
 			r = r.WithContext(ctx) // A copy, since next may still be reading the last one.

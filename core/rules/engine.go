@@ -8,6 +8,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/belay/belay/core/internal/breaker"
 )
 
 // Engine decides requests by the rules in a store. It is safe for concurrent use.
@@ -25,7 +27,7 @@ type Engine struct {
 	mu      sync.Mutex
 	memory  memory // Its get needs no lock.
 	flights map[string]*flight
-	outage  outage
+	breaker *breaker.Breaker
 }
 
 // instant is a time on the monotonic clock, since the engine was made.
@@ -52,6 +54,7 @@ func NewEngine(s Store, opts ...Option) *Engine {
 	e := &Engine{
 		config: newConfig(opts), store: s, epoch: time.Now(),
 		turns: make(chan struct{}, maxLoads), flights: make(map[string]*flight),
+		breaker: breaker.New(outageTenants, outagePace),
 	}
 	e.memory.limit = e.maxTenants
 	if n, ok := s.(Notifier); ok {
@@ -140,7 +143,7 @@ func (e *Engine) join(tenant string, now instant) (*entry, *flight) {
 	if f := e.flights[tenant]; f != nil {
 		return known, f
 	}
-	if (known == nil || known.policy == nil) && (len(e.flights) >= maxFlights || !e.outage.admits(now)) {
+	if (known == nil || known.policy == nil) && (len(e.flights) >= maxFlights || !e.breaker.Allow()) {
 		return nil, nil
 	}
 	name, f := strings.Clone(tenant), &flight{done: make(chan struct{})}
@@ -162,7 +165,7 @@ func (e *Engine) fly(tenant string, f *flight, old *entry) {
 
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.outage.note(f.result, err)
+	e.noteLoad(f.result, err)
 	if e.flights[tenant] == f {
 		delete(e.flights, tenant)
 		e.memory.put(tenant, f.result)
@@ -201,7 +204,7 @@ func (e *Engine) bypassCache() {
 func (e *Engine) forget(tenants ...string) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.outage = outage{} // Someone could just write to the store.
+	e.breaker.Succeeded() // Someone could just write to the store.
 	if len(tenants) == 0 {
 		clear(e.flights)
 		e.memory.clear()

@@ -221,7 +221,7 @@ func TestFailingStoreIsNotHammered(t *testing.T) {
 				t.Errorf("%d loads in ten seconds, want at most %d", loads, c.most)
 			}
 			s.change(denying("back"), nil, 0)
-			time.Sleep(maxBackoff)
+			time.Sleep(loadBackoff.Max)
 			wantRule(t, e, "back")
 		})
 	}
@@ -276,7 +276,7 @@ func TestStale(t *testing.T) {
 		e, s := outage(t, RuleSet{}, errDown, WithStaleFor(time.Hour))
 		wantStale(t, e)
 		s.change(denying("v2"), nil, time.Second)
-		time.Sleep(maxBackoff)
+		time.Sleep(loadBackoff.Max)
 		wantStale(t, e)
 		time.Sleep(2 * time.Second)
 		wantRule(t, e, "v2")

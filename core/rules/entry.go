@@ -1,8 +1,9 @@
 package rules
 
 import (
-	"math/rand/v2"
 	"time"
+
+	"github.com/belay/belay/core/internal/backoff"
 )
 
 // entry is what an engine knows of a tenant. It is immutable.
@@ -22,7 +23,8 @@ func loadedEntry(policy *Policy, began instant, ttl time.Duration) *entry {
 	return &entry{policy: policy, reloadAt: began + ttl - ttl/5, freshUntil: began + ttl, usableUntil: began + ttl}
 }
 
-const minBackoff, maxBackoff = 200 * time.Millisecond, 5 * time.Second
+// loadBackoff paces the loads of one tenant while they fail.
+var loadBackoff = backoff.Policy{Base: 200 * time.Millisecond, Max: 5 * time.Second, Jitter: 0.5}
 
 // failedEntry follows old, which may be nil, after a load has failed.
 func failedEntry(old *entry, now instant, staleFor time.Duration) *entry {
@@ -33,8 +35,7 @@ func failedEntry(old *entry, now instant, staleFor time.Duration) *entry {
 	if e.usableUntil = e.freshUntil + staleFor; now >= e.usableUntil {
 		e.policy = nil
 	}
-	backoff := min(minBackoff<<min(e.failures, 8), maxBackoff)
-	e.reloadAt = now + backoff - rand.N(backoff/2) //nolint:gosec // Jitter is no secret.
 	e.failures++
+	e.reloadAt = now + loadBackoff.Delay(e.failures)
 	return &e
 }

@@ -133,33 +133,19 @@ func guard[T any](ctx context.Context, timeout time.Duration, call func(context.
 	}
 }
 
-// outage limits loads while the store fails for tenant after tenant. Each tenant
-// backs off by itself, but that does nothing against a stream of new names.
-type outage struct {
-	tenants int // that have begun to fail since the store last answered
-	next    instant
-}
-
+// Each tenant backs off by itself, but that does nothing against a stream of new names.
+// So once outageTenants have begun to fail since the store last answered, a breaker
+// allows only one load in each outagePace for the tenants that have no policy.
 const (
 	outageTenants = 32
 	outagePace    = 100 * time.Millisecond
 )
 
-// admits reports whether a tenant that has no policy may be loaded now.
-func (o *outage) admits(now instant) bool {
-	if o.tenants >= outageTenants {
-		if now < o.next {
-			return false
-		}
-		o.next = now + outagePace
-	}
-	return true
-}
-
-func (o *outage) note(result *entry, err error) {
+// noteLoad tells the breaker how a load ended. A tenant counts once, however often it fails.
+func (e *Engine) noteLoad(result *entry, err error) {
 	if !isStoreError(err) {
-		*o = outage{}
+		e.breaker.Succeeded()
 	} else if result.failures == 1 {
-		o.tenants++
+		e.breaker.Failed()
 	}
 }

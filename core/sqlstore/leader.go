@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/core/idempotent"
+	"github.com/belay/belay/core/internal/backoff"
 )
 
 // failureBackoff paces a job, or one message of the outbox, that keeps failing.
@@ -64,10 +65,7 @@ func (l *leader) run(ctx context.Context) error {
 				l.failed(err)
 			}
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(pause):
-		}
+		backoff.Sleep(ctx, pause)
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/core/idempotent"
+	"github.com/belay/belay/core/internal/backoff"
 	"github.com/belay/belay/core/internal/fingerprint"
 )
 
@@ -95,10 +96,13 @@ func (m *Idempotency) Serve(w http.ResponseWriter, r *http.Request, handler func
 	return c.replay(result.Value)
 }
 
+// waitBackoff paces a request that waits for its key's first request to end.
+var waitBackoff = backoff.Policy{Base: 5 * time.Millisecond, Max: 200 * time.Millisecond}
+
 // await asks the store until the key is no longer in flight, or the wait is over.
 func (c *call) await() (idempotent.Result, error) {
 	var end time.Time
-	for pause := 5 * time.Millisecond; ; pause = min(2*pause, 200*time.Millisecond) {
+	for tries := 1; ; tries++ {
 		result, err := c.do()
 		if c.ran || !errors.Is(err, idempotent.ErrInFlight) {
 			return result, err
@@ -107,13 +111,8 @@ func (c *call) await() (idempotent.Result, error) {
 			end = time.Now().Add(c.m.wait)
 		}
 		left := time.Until(end)
-		if left <= 0 {
+		if left <= 0 || !backoff.Sleep(c.r.Context(), min(waitBackoff.Delay(tries), left)) {
 			return result, err
-		}
-		select {
-		case <-c.r.Context().Done():
-			return result, err
-		case <-time.After(min(pause, left)):
 		}
 	}
 }
