@@ -2,10 +2,7 @@ module github.com/belay/belay/echomw
 
 go 1.26.0
 
-require (
-	github.com/labstack/echo/v4 v4.16.6
-	github.com/belay/belay/core v0.0.0
-)
+require github.com/labstack/echo/v4 v4.16.6
 
 require (
 	github.com/labstack/gommon v0.5.0 // indirect
@@ -18,5 +15,3 @@ require (
 	golang.org/x/sys v0.50.0 // indirect
 	golang.org/x/text v0.44.0 // indirect
 )
-
-replace github.com/belay/belay/core => ../core

@@ -2,28 +2,10 @@ module github.com/belay/belay/examples
 
 go 1.26.0
 
-replace github.com/belay/belay/core => ../core
-
-replace github.com/belay/belay/slogredact => ../slogredact
-
-replace github.com/belay/belay/nethttpmw => ../nethttpmw
-
-replace github.com/belay/belay/contrib/rulefile => ../contrib/rulefile
-
-replace github.com/belay/belay/contrib/redisstore => ../contrib/redisstore
-
-replace github.com/belay/belay/contrib/otel => ../contrib/otel
-
 require (
 	github.com/jackc/pgx/v5 v5.13.0
 	github.com/prometheus/client_golang v1.25.0
 	github.com/redis/go-redis/v9 v9.24.0
-	github.com/belay/belay/contrib/otel v0.0.0-00010101000000-000000000000
-	github.com/belay/belay/contrib/redisstore v0.0.0-00010101000000-000000000000
-	github.com/belay/belay/contrib/rulefile v0.0.0-00010101000000-000000000000
-	github.com/belay/belay/core v0.0.0
-	github.com/belay/belay/nethttpmw v0.0.0-00010101000000-000000000000
-	github.com/belay/belay/slogredact v0.0.0-00010101000000-000000000000
 	go.opentelemetry.io/contrib/instrumentation/net/http/otelhttp v0.72.0
 	go.opentelemetry.io/otel v1.48.0
 	go.opentelemetry.io/otel/exporters/prometheus v0.70.0

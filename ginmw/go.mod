@@ -2,10 +2,7 @@ module github.com/belay/belay/ginmw
 
 go 1.26.0
 
-require (
-	github.com/gin-gonic/gin v1.12.0
-	github.com/belay/belay/core v0.0.0
-)
+require github.com/gin-gonic/gin v1.12.0
 
 require (
 	github.com/bytedance/gopkg v0.1.3 // indirect
@@ -38,5 +35,3 @@ require (
 	golang.org/x/text v0.44.0 // indirect
 	google.golang.org/protobuf v1.36.10 // indirect
 )
-
-replace github.com/belay/belay/core => ../core

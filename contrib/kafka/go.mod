@@ -2,12 +2,7 @@ module github.com/belay/belay/contrib/kafka
 
 go 1.26.0
 
-replace github.com/belay/belay/core => ../../core
-
-require (
-	github.com/belay/belay/core v0.0.0-00010101000000-000000000000
-	github.com/twmb/franz-go v1.22.3
-)
+require github.com/twmb/franz-go v1.22.3
 
 require (
 	github.com/klauspost/compress v1.20.3 // indirect

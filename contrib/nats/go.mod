@@ -2,12 +2,7 @@ module github.com/belay/belay/contrib/nats
 
 go 1.26.0
 
-replace github.com/belay/belay/core => ../../core
-
-require (
-	github.com/nats-io/nats.go v1.56.0
-	github.com/belay/belay/core v0.0.0-00010101000000-000000000000
-)
+require github.com/nats-io/nats.go v1.56.0
 
 require (
 	github.com/klauspost/compress v1.20.0 // indirect

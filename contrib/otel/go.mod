@@ -3,7 +3,6 @@ module github.com/belay/belay/contrib/otel
 go 1.26.0
 
 require (
-	github.com/belay/belay/core v0.0.0
 	go.opentelemetry.io/otel v1.48.0
 	go.opentelemetry.io/otel/metric v1.48.0
 	go.opentelemetry.io/otel/sdk v1.48.0
@@ -21,5 +20,3 @@ require (
 	golang.org/x/sys v0.50.0 // indirect
 	golang.org/x/text v0.44.0 // indirect
 )
-
-replace github.com/belay/belay/core => ../../core

@@ -2,12 +2,7 @@ module github.com/belay/belay/contrib/pgxstore
 
 go 1.26.0
 
-replace github.com/belay/belay/core => ../../core
-
-require (
-	github.com/jackc/pgx/v5 v5.13.0
-	github.com/belay/belay/core v0.0.0
-)
+require github.com/jackc/pgx/v5 v5.13.0
 
 require (
 	github.com/jackc/pgpassfile v1.0.0 // indirect

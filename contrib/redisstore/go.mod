@@ -2,12 +2,7 @@ module github.com/belay/belay/contrib/redisstore
 
 go 1.26.0
 
-replace github.com/belay/belay/core => ../../core
-
-require (
-	github.com/redis/go-redis/v9 v9.24.0
-	github.com/belay/belay/core v0.0.0-00010101000000-000000000000
-)
+require github.com/redis/go-redis/v9 v9.24.0
 
 require (
 	github.com/cespare/xxhash/v2 v2.3.0 // indirect

@@ -4,6 +4,7 @@
 //	release dist VERSION DIR   writes a file-based Go proxy of the modules
 //	release tag VERSION        commits the modules at VERSION and tags each
 //	release api COMMIT         fails on a change that breaks the API of COMMIT
+//	release tidy [DIR...]      tidies the modules, and leaves their siblings out
 package main
 
 import (
@@ -26,8 +27,10 @@ func main() {
 		err = tag(".", args[1], os.Stdout)
 	case len(args) == 2 && args[0] == "api":
 		err = checkAPI(".", args[1])
+	case len(args) >= 1 && args[0] == "tidy":
+		err = tidy(".", args[1:])
 	default:
-		err = errors.New("usage: release dist VERSION DIR | tag VERSION | api COMMIT")
+		err = errors.New("usage: release dist VERSION DIR | tag VERSION | api COMMIT | tidy [DIR...]")
 	}
 	if err != nil {
 		log.Fatal(err)

@@ -1,34 +1,48 @@
 package main
 
 import (
-	"bytes"
 	"cmp"
-	"errors"
-	"fmt"
-	"io"
+	"go/parser"
+	"go/token"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"golang.org/x/mod/modfile"
-	"golang.org/x/mod/module"
-	"golang.org/x/mod/sumdb/dirhash"
-	"golang.org/x/mod/zip"
 )
 
-// released is a module that users can require.
-type released struct {
+// goModule is one module of the workspace.
+type goModule struct {
 	dir  string // from the root, with slashes
 	file *modfile.File
+
+	// siblings has the paths of the workspace's other modules that this one needs. The
+	// value is true if it imports the sibling itself, and false if only another sibling does.
+	siblings map[string]bool
 }
 
-func (m released) path() string { return m.file.Module.Mod.Path }
+func (m goModule) path() string { return m.file.Module.Mod.Path }
 
-// releasedModules returns the workspace's modules but for its tests and examples,
-// each after those that it requires.
-func releasedModules(root string) ([]released, error) {
+// isReleased reports whether users can require the module. They cannot require the
+// tests, the benchmarks or the examples.
+func (m goModule) isReleased() bool {
+	top, _, _ := strings.Cut(m.dir, "/")
+	return top != "internal" && top != "examples"
+}
+
+// releasedModules returns the modules that users can require, each after those that it needs.
+func releasedModules(root string) ([]goModule, error) {
+	modules, err := workspaceModules(root)
+	return slices.DeleteFunc(modules, func(m goModule) bool { return !m.isReleased() }), err
+}
+
+// workspaceModules returns the modules that go.work lists, each after those that it needs.
+// No go.mod file names a sibling, so what a module needs is read from its imports.
+func workspaceModules(root string) ([]goModule, error) {
 	data, err := os.ReadFile(filepath.Join(root, "go.work"))
 	if err != nil {
 		return nil, err
@@ -37,104 +51,90 @@ func releasedModules(root string) ([]released, error) {
 	if err != nil {
 		return nil, err
 	}
-	var list []released
+	var modules []goModule
 	for _, use := range work.Use {
-		m := released{dir: path.Clean(use.Path)}
-		if m.dir == "internal" || m.dir == "examples" {
-			continue
-		}
-		name := filepath.Join(root, m.dir, "go.mod")
-		if data, err = os.ReadFile(name); err != nil {
+		file, err := readGoMod(filepath.Join(root, use.Path, "go.mod"))
+		if err != nil {
 			return nil, err
 		}
-		if m.file, err = modfile.Parse(name, data, nil); err != nil {
-			return nil, err
-		}
-		list = append(list, m)
+		modules = append(modules, goModule{dir: path.Clean(use.Path), file: file, siblings: map[string]bool{}})
 	}
-	// A module replaces all the siblings that it needs, and so more than any of them does.
-	slices.SortStableFunc(list, func(a, b released) int { return cmp.Compare(len(a.file.Replace), len(b.file.Replace)) })
-	return list, nil
+	for _, m := range modules {
+		if err := m.addImportedSiblings(root, modules); err != nil {
+			return nil, err
+		}
+	}
+	addIndirectSiblings(modules)
+	// A module needs all that its siblings need, and so has more siblings than any of them.
+	slices.SortStableFunc(modules, func(a, b goModule) int { return cmp.Compare(len(a.siblings), len(b.siblings)) })
+	return modules, nil
 }
 
-// prepare edits the modules under root so that they require each other at version,
-// with no replace, and writes them to a proxy's folder.
-func prepare(root, version, proxy string, modules []released) error {
-	licence, err := os.ReadFile(filepath.Join(root, "LICENSE"))
+func readGoMod(name string) (*modfile.File, error) {
+	data, err := os.ReadFile(name)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	sums := map[string]string{} // by module, its lines for go.sum
-	for _, m := range modules {
-		id, dir := module.Version{Path: m.path(), Version: version}, filepath.Join(root, m.dir)
-		if err := module.Check(id.Path, version); err != nil || module.CanonicalVersion(version) != version {
-			return fmt.Errorf("%q is not a version of %s, such as v1.2.3", version, id.Path)
-		}
-		goMod, goSum, err := m.pin(dir, version, sums)
+	return modfile.Parse(name, data, nil)
+}
+
+// addImportedSiblings notes each of the modules that a Go file of m imports, tests included.
+func (m goModule) addImportedSiblings(root string, modules []goModule) error {
+	top := filepath.Join(root, m.dir)
+	return filepath.WalkDir(top, func(name string, entry fs.DirEntry, err error) error {
 		if err != nil {
 			return err
 		}
-		if err := writeFiles(dir, map[string][]byte{"go.mod": goMod, "go.sum": goSum, "LICENSE": licence}); err != nil {
+		if entry.IsDir() && name != top {
+			_, statErr := os.Stat(filepath.Join(name, "go.mod"))
+			isAnotherModule := statErr == nil
+			if isAnotherModule || entry.Name() == "testdata" {
+				return filepath.SkipDir
+			}
+		}
+		if filepath.Ext(name) != ".go" {
+			return nil
+		}
+		file, err := parser.ParseFile(token.NewFileSet(), name, nil, parser.ImportsOnly)
+		if err != nil {
 			return err
 		}
-		if sums[id.Path], err = publish(proxy, id, dir, goMod); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// pin returns the module's go.mod and go.sum for a release.
-func (m released) pin(dir, version string, sums map[string]string) (goMod, goSum []byte, err error) {
-	if goSum, err = os.ReadFile(filepath.Join(dir, "go.sum")); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, nil, err
-	}
-	for _, replace := range m.file.Replace {
-		sibling := replace.Old.Path
-		if slices.ContainsFunc(m.file.Require, func(r *modfile.Require) bool { return r.Mod.Path == sibling }) {
-			if sums[sibling] == "" {
-				return nil, nil, fmt.Errorf("%s requires %s, which is not released before it", m.dir, sibling)
+		for _, spec := range file.Imports {
+			provider := providerOf(strings.Trim(spec.Path.Value, `"`), modules)
+			if provider != "" && provider != m.path() {
+				m.siblings[provider] = true
 			}
-			if err := m.file.AddRequire(sibling, version); err != nil {
-				return nil, nil, err
+		}
+		return nil
+	})
+}
+
+// providerOf returns the path of the module that holds a package, or "" if none does.
+// Modules can be nested, so the longest path wins.
+func providerOf(importPath string, modules []goModule) string {
+	var provider string
+	for _, m := range modules {
+		if strings.HasPrefix(importPath+"/", m.path()+"/") && len(m.path()) > len(provider) {
+			provider = m.path()
+		}
+	}
+	return provider
+}
+
+// addIndirectSiblings gives each module the siblings of its siblings. It is Warshall's
+// algorithm: each module in turn passes what it needs to all that need it.
+func addIndirectSiblings(modules []goModule) {
+	for _, via := range modules {
+		needed := slices.Collect(maps.Keys(via.siblings))
+		for _, m := range modules {
+			if _, needsVia := m.siblings[via.path()]; !needsVia {
+				continue
 			}
-			goSum = append(goSum, sums[sibling]...)
+			for _, sibling := range needed {
+				if _, known := m.siblings[sibling]; !known {
+					m.siblings[sibling] = false
+				}
+			}
 		}
-		if err := m.file.DropReplace(sibling, ""); err != nil {
-			return nil, nil, err
-		}
 	}
-	m.file.Cleanup()
-	goMod, err = m.file.Format()
-	return goMod, goSum, err
-}
-
-// publish writes one module to a proxy's folder, and returns its lines for go.sum.
-func publish(proxy string, id module.Version, dir string, goMod []byte) (string, error) {
-	var archive bytes.Buffer
-	if err := zip.CreateFromDir(&archive, id, dir); err != nil {
-		return "", err
-	}
-	escaped, err := module.EscapePath(id.Path)
-	if err != nil {
-		return "", err
-	}
-	dir, v := filepath.Join(proxy, escaped, "@v"), id.Version
-	if err := writeFiles(dir, map[string][]byte{
-		"list": []byte(v + "\n"), v + ".info": fmt.Appendf(nil, `{"Version":%q}`, v), v + ".mod": goMod, v + ".zip": archive.Bytes(),
-	}); err != nil {
-		return "", err
-	}
-	zipSum, zipErr := dirhash.HashZip(filepath.Join(dir, v+".zip"), dirhash.Hash1)
-	modSum, modErr := dirhash.Hash1([]string{"go.mod"}, func(string) (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(goMod)), nil })
-	name := id.Path + " " + v
-	return fmt.Sprintf("%s %s\n%s/go.mod %s\n", name, zipSum, name, modSum), errors.Join(zipErr, modErr)
-}
-
-func writeFiles(dir string, files map[string][]byte) error {
-	err := os.MkdirAll(dir, 0o755) //nolint:gosec // A release is public.
-	for name, data := range files {
-		err = errors.Join(err, os.WriteFile(filepath.Join(dir, name), data, 0o644)) //nolint:gosec // As above.
-	}
-	return err
 }

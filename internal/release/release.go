@@ -32,7 +32,7 @@ func dist(root, version, proxy string) error {
 }
 
 // tag makes a commit after HEAD in which the modules are at version, and tags it
-// for each. The commit is on no branch, so branches keep their replace lines.
+// for each. The commit is on no branch, so no branch names a sibling's version.
 func tag(root, version string, out io.Writer) error {
 	if changes, err := git(root, "status", "--porcelain", "--untracked-files=no"); err != nil || changes != "" {
 		return errors.Join(errors.New("commit or undo your changes first"), err)
