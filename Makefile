@@ -10,7 +10,7 @@ export BELAY_CORPUS ?= $(realpath ../shared/corpus)
 VERSION ?= v0.1.0
 PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
 
-.PHONY: demo test race lint fuzz bench cross install-check api dist release
+.PHONY: demo test race lint fuzz bench cross matrix install-check api dist release
 
 demo:
 	go run ./examples/demo
@@ -51,6 +51,10 @@ cross:
 	GOARCH=arm64 go build work
 	GOARCH=386 go build work
 	GOOS=windows go build work
+
+# make matrix MATRIX='-run Relay mysql pgbouncer' selects tests and entries.
+matrix:
+	go run ./internal/matrix $(MATRIX)
 
 install-check:
 	go test -vet=off ./internal/release -run TestInstall -install

@@ -28,6 +28,7 @@ type Topic struct {
 // them. If it is not set, Kafka is [FakeKafka].
 func Kafka(t T, partitions int32) Topic {
 	t.Helper()
+	needServer(t, "kafka")
 	brokers := os.Getenv("BELAY_TEST_KAFKA")
 	if brokers == "" {
 		topic, _ := FakeKafka(t, partitions)
@@ -39,6 +40,7 @@ func Kafka(t T, partitions int32) Topic {
 // FakeKafka creates a topic on a kfake cluster, which runs in this process.
 func FakeKafka(t T, partitions int32) (Topic, *kfake.Cluster) {
 	t.Helper()
+	needServer(t, "kafka")
 	cluster, err := kfake.NewCluster(kfake.GroupMinSessionTimeout(time.Second))
 	must(t, err)
 	t.Cleanup(cluster.Close)

@@ -28,7 +28,10 @@ func (d Database) Via(t T, listen func(server string) (proxy string)) Database {
 	}
 	u, err := url.Parse(d.DSN)
 	must(t, err)
-	u.Host, u.RawQuery = listen(net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "5432"))), "sslmode=disable"
+	u.Host = listen(net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "5432")))
+	settings := u.Query()
+	settings.Set("sslmode", "disable") // A proxy reads what passes.
+	u.RawQuery = settings.Encode()
 	d.DSN = u.String()
 	return d
 }

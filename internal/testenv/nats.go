@@ -4,6 +4,7 @@ import (
 	"context"
 	"net"
 	"os/exec"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -18,6 +19,7 @@ type Stream struct{ URL, Name string }
 // nats://127.0.0.1:4222. The bucket for its consumers' leases is removed with it.
 func NATS(t T) Stream {
 	t.Helper()
+	needServer(t, "nats")
 	s := Stream{setting("BELAY_TEST_NATS", nats.DefaultURL), freshName()}
 	js := s.Connect(t)
 	s.Create(t, js)
@@ -37,8 +39,12 @@ func (s Stream) Create(t T, js jetstream.JetStream) {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
-	_, err := js.CreateStream(ctx, jetstream.StreamConfig{Name: s.Name, Subjects: []string{s.Name + ".>"}})
+	_, err := js.CreateStream(ctx, s.config())
 	must(t, err)
+}
+
+func (s Stream) config() jetstream.StreamConfig {
+	return jetstream.StreamConfig{Name: s.Name, Subjects: []string{s.Name + ".>"}, Replicas: strings.Count(s.URL, ",") + 1}
 }
 
 // Connect returns a new connection, which closes with the test.
@@ -67,9 +73,8 @@ type NATSServer struct {
 // StartNATS starts a server of the test's own, and creates a stream on it.
 func StartNATS(t T) *NATSServer {
 	t.Helper()
-	if _, err := exec.LookPath("nats-server"); err != nil {
-		Absent(t, "nats-server", err)
-	}
+	needServer(t, "nats")
+	needProgram(t, "nats-server")
 	s := &NATSServer{process: process{dir: t.TempDir()}, t: t}
 	t.Cleanup(s.Kill)
 	Eventually(t, "nats-server to have a port", func() error {
@@ -83,7 +88,7 @@ func StartNATS(t T) *NATSServer {
 
 func (s *NATSServer) start() error {
 	s.Kill()
-	cmd := exec.Command("nats-server", "-a", "127.0.0.1", "-p", s.port, "-js", "-sd", s.dir, "-l", "log") //nolint:gosec // The arguments are this package's.
+	cmd := exec.Command("nats-server", "-a", "127.0.0.1", "-p", s.port, "-js", "-sd", s.dir) //nolint:gosec // The arguments are this package's.
 	return s.launch(cmd, "Listening for client connections")
 }
 

@@ -5,3 +5,5 @@ package testenv
 import "os/exec"
 
 func dieWithParent(*exec.Cmd) {}
+
+func dropRoot(*exec.Cmd) {}

@@ -11,6 +11,7 @@ import (
 // after the test. A test that flushes or stops a server calls [StartRedis].
 func Redis(t T) (client *redis.Client, prefix string) {
 	t.Helper()
+	needServer(t, "redis")
 	addr := setting("BELAY_TEST_REDIS", "127.0.0.1:6379")
 	if err := listening(addr); err != nil {
 		Absent(t, "Redis", err)

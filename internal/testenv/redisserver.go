@@ -34,15 +34,14 @@ func StartRedis(t T) *RedisServer {
 // startRedis starts a server with the lines that config returns.
 func startRedis(t T, config func() string, args ...string) *RedisServer {
 	t.Helper()
-	if _, err := exec.LookPath("redis-server"); err != nil {
-		Absent(t, "redis-server", err)
-	}
+	needServer(t, "redis")
+	needProgram(t, "redis-server")
 	var err error
 	for range 5 { // Another process can take a port between freePort and the server.
 		s := &RedisServer{process: process{dir: t.TempDir()}, t: t, port: freePort(t), args: args}
 		s.Addr = net.JoinHostPort("127.0.0.1", s.port)
 		s.admin = s.Client(t)
-		text := fmt.Sprintf("bind 127.0.0.1\nport %s\nsave \"\"\nlogfile log\n%s\n", s.port, config())
+		text := fmt.Sprintf("bind 127.0.0.1\nport %s\nsave \"\"\n%s\n", s.port, config())
 		must(t, os.WriteFile(filepath.Join(s.dir, "redis.conf"), []byte(text), 0o600))
 		t.Cleanup(s.Kill)
 		if err = s.start(); err == nil {

@@ -24,6 +24,7 @@ type Database struct {
 // Postgres creates a database. Its DSN is a URL, which pgx and lib/pq both take.
 func Postgres(t T) Database {
 	t.Helper()
+	needServer(t, "postgres")
 	admin := setting("BELAY_TEST_POSTGRES", "postgres://postgres@127.0.0.1:5432/postgres?sslmode=disable")
 	u, err := url.Parse(admin)
 	must(t, err)
@@ -34,6 +35,7 @@ func Postgres(t T) Database {
 // MySQL creates a database on MySQL or MariaDB.
 func MySQL(t T) Database {
 	t.Helper()
+	needServer(t, "mysql")
 	admin := setting("BELAY_TEST_MYSQL", "root@tcp(127.0.0.1:3306)/")
 	config, err := mysql.ParseDSN(admin)
 	must(t, err)
@@ -43,6 +45,8 @@ func MySQL(t T) Database {
 
 // SQLite names a new file, to be opened in WAL mode by the pure Go driver.
 func SQLite(t T) Database {
+	t.Helper()
+	needServer(t, "sqlite")
 	path := filepath.ToSlash(filepath.Join(t.TempDir(), "belay.db"))
 	dsn := "file:" + (&url.URL{Path: path}).EscapedPath() + "?_pragma=busy_timeout(5000)&_pragma=journal_mode(WAL)"
 	return Database{sqlstore.SQLite, "sqlite", dsn}

@@ -9,13 +9,19 @@
 //	BELAY_TEST_NATS      nats://127.0.0.1:4222
 //	BELAY_TEST_KAFKA     brokers, with commas between them; by default kfake, in the test's process
 //
-// A test whose server is absent is skipped, or fails if CI is "true".
+// BELAY_TEST_NATS can list the nodes of a cluster, with commas between them. Each stream
+// then has a replica on every node.
+//
+// A test whose server is absent is skipped, or fails if CI is "true". If BELAY_TEST_ONLY
+// lists some of postgres, mysql, sqlite, redis, nats and kafka, with commas between them,
+// a test that needs any other is skipped.
 package testenv
 
 import (
 	"cmp"
 	"crypto/rand"
 	"os"
+	"slices"
 	"strings"
 	"time"
 )
@@ -41,6 +47,15 @@ func Absent(t T, what string, cause error) {
 		t.Fatalf("%s is needed in CI: %v", what, cause)
 	}
 	t.Skipf("%s is absent: %v", what, cause)
+}
+
+// needServer skips a test if BELAY_TEST_ONLY leaves that kind of server out.
+func needServer(t T, kind string) {
+	t.Helper()
+	only := os.Getenv("BELAY_TEST_ONLY")
+	if only != "" && !slices.Contains(strings.Split(only, ","), kind) {
+		t.Skipf("BELAY_TEST_ONLY leaves out %s", kind)
+	}
 }
 
 // Eventually waits until check returns nil, and fails the test after a minute.
