@@ -23,7 +23,7 @@ func check(t *testing.T, err error) {
 // commitAll makes dir a repository with one commit.
 func commitAll(t *testing.T, dir string) {
 	t.Helper()
-	for _, args := range []string{"init", "config user.name test", "config user.email test@example.com", "add --all", "commit --message first"} {
+	for _, args := range []string{"init --initial-branch main", "config user.name test", "config user.email test@example.com", "add --all", "commit --message first"} {
 		must(git(dir, strings.Fields(args)...))(t)
 	}
 }

@@ -1,10 +1,13 @@
 package main
 
 import (
+	"errors"
 	"flag"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -15,12 +18,39 @@ const (
 	repository = "../.."
 	prefix     = "github.com/belay/belay"
 	version    = "v0.999.0"
+
+	// secret is what the programs in testdata log.
+	secret = "k9Zq2x"
 )
+
+// frameworks has, for each adapter's folder, the one framework that it may bring.
+var frameworks = map[string]string{
+	"nethttpmw": "",
+	"ginmw":     "github.com/gin-gonic/gin",
+	"echomw":    "github.com/labstack/echo/v4",
+}
 
 // user is someone with an empty module cache, who gets Belay from one source.
 type user struct {
-	t   *testing.T
-	env []string
+	t       *testing.T
+	env     []string
+	bin     string // where go install puts a command
+	version string // what follows the @ in go get
+}
+
+// newUser empties the module cache under home. Every user has the same home, so that
+// what one has compiled serves the next.
+func newUser(t *testing.T, home, version string, source []string) user {
+	t.Helper()
+	check(t, os.RemoveAll(filepath.Join(home, "mod")))
+	env := []string{
+		"GOMODCACHE=" + filepath.Join(home, "mod"),
+		"GOBIN=" + home,
+		"GOFLAGS=-modcacherw " + os.Getenv("GOFLAGS"),
+		"GOWORK=off",
+		"GONOSUMDB=" + prefix,
+	}
+	return user{t: t, env: append(env, source...), bin: home, version: version}
 }
 
 func (u user) run(dir, name string, args ...string) string {
@@ -28,30 +58,112 @@ func (u user) run(dir, name string, args ...string) string {
 	return must(command(dir, u.env, name, args...))(u.t)
 }
 
-// program writes a module with one file, adds what it imports, and returns its folder.
-func (u user) program(source string) string {
+// program writes a module with one file, gets Belay's modules in the given folders, as
+// the README does, and returns the module's folder.
+func (u user) program(source string, folders ...string) string {
 	u.t.Helper()
 	dir := u.t.TempDir()
 	check(u.t, writeFiles(dir, map[string][]byte{"main.go": []byte(source)}))
 	u.run(dir, "go", "mod", "init", "example.com/program")
-	u.run(dir, "go", "mod", "tidy")
+	args := []string{"get"}
+	for _, folder := range folders {
+		args = append(args, prefix+"/"+folder+"@"+u.version)
+	}
+	u.run(dir, "go", args...)
 	return dir
+}
+
+// importer is [user.program] for a program that only imports the modules.
+func (u user) importer(folders ...string) string {
+	u.t.Helper()
+	lines := []string{"package main"}
+	for _, folder := range folders {
+		lines = append(lines, `import _ "`+prefix+"/"+folder+`"`)
+	}
+	lines = append(lines, "func main() {}")
+	return u.program(strings.Join(lines, "\n"), folders...)
+}
+
+// moduleGraph returns the paths of the modules that the program in dir depends on.
+func (u user) moduleGraph(dir string) []string {
+	u.t.Helper()
+	return strings.Fields(u.run(dir, "go", "list", "-m", "-f", "{{if not .Main}}{{.Path}}{{end}}", "all"))
+}
+
+func (u user) logsAMaskedRequestWithGinAlone() {
+	dir := u.program(testdata(u.t, "gin.go"), "ginmw")
+	out := u.run(dir, "go", "run", ".")
+	if strings.Contains(out, secret) || !strings.Contains(out, "token=[REDACTED]") {
+		u.t.Errorf("ginmw wrote:\n%s", out)
+	}
+}
+
+// logsThroughEachAdapter returns the program's go.sum.
+func (u user) logsThroughEachAdapter() string {
+	dir := u.program(testdata(u.t, "adapters.go"), "slogredact", "zapredact", "zerologredact", "nethttpmw", "ginmw", "echomw")
+	out := u.run(dir, "go", "run", ".")
+	if strings.Contains(out, secret) || strings.Count(out, "[REDACTED]") != 6 {
+		u.t.Errorf("the six adapters wrote:\n%s", out)
+	}
+	u.run(dir, "go", "mod", "tidy")
+	return string(must(os.ReadFile(filepath.Join(dir, "go.sum")))(u.t))
+}
+
+func (u user) getsOnlyWhatAnAdapterNeeds() {
+	for _, path := range u.moduleGraph(u.importer("slogredact")) {
+		if !strings.HasPrefix(path, prefix) && !strings.HasPrefix(path, "golang.org/x/") {
+			u.t.Errorf("slogredact brings %s", path)
+		}
+	}
+	for adapter, own := range frameworks {
+		graph := u.moduleGraph(u.importer(adapter))
+		for _, framework := range frameworks {
+			if framework != own && slices.Contains(graph, framework) {
+				u.t.Errorf("%s brings %s", adapter, framework)
+			}
+		}
+	}
+}
+
+func (u user) buildsWithEachContribModule() {
+	var folders []string
+	for _, m := range must(releasedModules(repository))(u.t) {
+		if strings.HasPrefix(m.dir, "contrib/") {
+			folders = append(folders, m.dir)
+		}
+	}
+	u.run(u.importer(folders...), "go", "build")
+}
+
+func (u user) installsTheCommand(wantVersion string) {
+	u.run(u.bin, "go", "install", prefix+"/cmd/belay@"+u.version)
+	out := u.run(u.bin, filepath.Join(u.bin, "belay"), "--version")
+	if !strings.Contains(out, wantVersion) {
+		u.t.Errorf("belay --version prints %q, want %s", out, wantVersion)
+	}
+}
+
+func testdata(t *testing.T, name string) string {
+	t.Helper()
+	return string(must(os.ReadFile(filepath.Join("testdata", name)))(t))
 }
 
 func fileURL(path string) string { return "file:///" + strings.TrimPrefix(filepath.ToSlash(path), "/") }
 
-// taggedCopy returns a repository that holds the working tree, released.
-func taggedCopy(t *testing.T) string {
+// cloneOfWorkingTree returns a repository whose main branch holds the working tree, with no tag.
+func cloneOfWorkingTree(t *testing.T) string {
 	t.Helper()
 	dir := t.TempDir()
 	for name := range strings.Lines(must(git(repository, "ls-files", "--cached", "--others", "--exclude-standard"))(t)) {
 		name = strings.TrimSpace(name)
-		if data, err := os.ReadFile(filepath.Join(repository, name)); err == nil {
-			check(t, writeFiles(filepath.Join(dir, filepath.Dir(name)), map[string][]byte{filepath.Base(name): data}))
+		data, err := os.ReadFile(filepath.Join(repository, name))
+		if errors.Is(err, fs.ErrNotExist) {
+			continue // It has been deleted, and the deletion is not yet committed.
 		}
+		check(t, err)
+		check(t, writeFiles(filepath.Join(dir, filepath.Dir(name)), map[string][]byte{filepath.Base(name): data}))
 	}
 	commitAll(t, dir)
-	check(t, tag(dir, version, io.Discard))
 	return dir
 }
 
@@ -59,53 +171,50 @@ func TestInstall(t *testing.T) {
 	if !*install {
 		t.Skip("needs -install")
 	}
-	proxy, gopath, clone := t.TempDir(), t.TempDir(), taggedCopy(t)
-	check(t, dist(clone, version, proxy))
+	home := t.TempDir()
+	clone := cloneOfWorkingTree(t)
+
 	// Other modules come from this machine's downloads if they can.
-	others := fileURL(must(command("", nil, "go", "env", "GOMODCACHE"))(t)+"/cache/download") + "," + must(command("", nil, "go", "env", "GOPROXY"))(t)
-	source := string(must(os.ReadFile("testdata/adapters.go"))(t))
-	var sums []string
-	for name, env := range map[string][]string{
-		"from dist": {"GOPROXY=" + fileURL(proxy) + "," + others},
-		"from git": {
-			"GOPROXY=" + others, "GONOPROXY=" + prefix, "GIT_ALLOW_PROTOCOL=file",
-			"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=url." + fileURL(clone) + ".insteadOf", "GIT_CONFIG_VALUE_0=https://" + prefix,
-		},
-	} {
-		t.Run(name, func(t *testing.T) {
-			// Both use one path, so that what the first compiles serves the second.
-			check(t, os.RemoveAll(gopath+"/mod"))
-			u := user{t, append(env, "GOMODCACHE="+gopath+"/mod", "GOBIN="+gopath, "GOFLAGS=-modcacherw "+os.Getenv("GOFLAGS"), "GOWORK=off", "GONOSUMDB="+prefix)}
-
-			dir := u.program(source)
-			if out := u.run(dir, "go", "run", "."); strings.Contains(out, "k9Zq2x") || strings.Count(out, "[REDACTED]") != 6 {
-				t.Errorf("the six adapters wrote:\n%s", out)
-			}
-			sums = append(sums, string(must(os.ReadFile(dir+"/go.sum"))(t)))
-
-			for line := range strings.Lines(u.run(u.program(`package main; import _ "`+prefix+`/slogredact"`), "go", "list", "-m", "all")) {
-				if !strings.HasPrefix(line, prefix) && !strings.HasPrefix(line, "golang.org/x/") && !strings.HasPrefix(line, "example.com/") {
-					t.Errorf("slogredact brings %s", line)
-				}
-			}
-
-			imports := "package main\nfunc main() {}\n"
-			for _, m := range must(releasedModules(repository))(t) {
-				if strings.HasPrefix(m.dir, "contrib/") {
-					imports = strings.Replace(imports, "\n", "\nimport _ \""+m.path()+"\"\n", 1)
-				}
-			}
-			u.run(u.program(imports), "go", "build")
-
-			u.run(gopath, "go", "install", prefix+"/cmd/belay@"+version)
-			if out := u.run(gopath, filepath.Join(gopath, "belay"), "--version"); !strings.HasSuffix(out, version) {
-				t.Errorf("belay --version prints %q", out)
-			}
-		})
+	downloads := must(command("", nil, "go", "env", "GOMODCACHE"))(t) + "/cache/download"
+	others := fileURL(downloads) + "," + must(command("", nil, "go", "env", "GOPROXY"))(t)
+	fromGit := []string{
+		"GOPROXY=" + others,
+		"GONOPROXY=" + prefix,
+		"GIT_ALLOW_PROTOCOL=file",
+		"GIT_CONFIG_COUNT=1",
+		"GIT_CONFIG_KEY_0=url." + fileURL(clone) + ".insteadOf",
+		"GIT_CONFIG_VALUE_0=https://" + prefix,
 	}
-	if len(sums) == 2 && sums[0] != sums[1] {
-		t.Errorf("dist and the tags hold different modules:\n%s\n%s", sums[0], sums[1])
-	}
+
+	t.Run("from main, with no tag", func(t *testing.T) {
+		u := newUser(t, home, "main", fromGit)
+		u.logsAMaskedRequestWithGinAlone()
+		u.logsThroughEachAdapter()
+		u.getsOnlyWhatAnAdapterNeeds()
+		u.buildsWithEachContribModule()
+		u.installsTheCommand(must(git(clone, "rev-parse", "--short=12", "HEAD"))(t))
+	})
+
+	var distSums string
+	t.Run("from dist", func(t *testing.T) {
+		proxy := t.TempDir()
+		check(t, dist(clone, version, proxy))
+		u := newUser(t, home, version, []string{"GOPROXY=" + fileURL(proxy) + "," + others})
+		distSums = u.logsThroughEachAdapter()
+		u.getsOnlyWhatAnAdapterNeeds()
+		u.buildsWithEachContribModule()
+		u.installsTheCommand(version)
+	})
+
+	t.Run("from tags", func(t *testing.T) {
+		check(t, tag(clone, version, io.Discard))
+		u := newUser(t, home, version, fromGit)
+		tagSums := u.logsThroughEachAdapter()
+		if distSums != "" && tagSums != distSums {
+			t.Errorf("dist and the tags hold different modules:\n%s\n%s", distSums, tagSums)
+		}
+		u.installsTheCommand(version)
+	})
 }
 
 func TestABadVersionIsRefused(t *testing.T) {
