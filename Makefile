@@ -10,20 +10,49 @@ export BELAY_CORPUS ?= $(realpath ../shared/corpus)
 VERSION ?= v0.1.0
 PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
 
-.PHONY: demo test race lint fuzz bench cross matrix install-check api dist release
+# The oldest release. Programs written against it must keep compiling.
+SINCE ?= 6bbbf98
+NEXT_GO := go1.27.3
+
+# The packages that have tests, outside the benchmarks' module, whose peers take minutes to compile.
+MODULES = $(filter-out %/internal/bench/...,$(shell go list -m -f '{{.Dir}}/...'))
+TESTED = $(shell go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' $(MODULES))
+
+.PHONY: demo test race test-next-go cover matrix lint tidy fuzz bench cross install-check api dist release
 
 demo:
 	go run ./examples/demo
 
 # make lint runs all of go vet, so the tests do not run part of it again.
 test:
-	go test -vet=off work
+	@go test -vet=off $(TESTED)
 	go test -vet=off -tags purego,steps ./core/internal/prefilter ./core/internal/scan ./core/redact/...
 	go test -vet=off -tags binary_log ./zerologredact
 
-# Packages with no tests are left out, since the benchmarks' peers take minutes to compile.
 race:
-	go test -vet=off -race $$(go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' work)
+	@go test -vet=off -race $(TESTED)
+
+# Redaction depends on how encoding/json and log/slog behave, which differs between releases of Go.
+test-next-go:
+	GOTOOLCHAIN=$(NEXT_GO) go test -vet=off ./core/redact/... ./slogredact/... ./zapredact/... ./zerologredact/...
+
+# The first table counts only the tests inside core. The second adds the adapters' tests and
+# the suites that have drivers and brokers.
+COVER := $(CURDIR)/.cover
+ROOT := github.com/belay/belay
+COVERED = $(filter-out $(ROOT)/internal/% $(ROOT)/examples/%,$(shell go list $(MODULES)))
+cover:
+	@rm -rf $(COVER)
+	@mkdir -p $(COVER)/core $(COVER)/rest
+	@for part in core rest; do \
+		if [ $$part = core ]; then packages='$(filter $(ROOT)/core/%,$(TESTED))'; else packages='$(filter-out $(ROOT)/core/%,$(TESTED))'; fi; \
+		go test -vet=off -coverpkg "$$(echo $(COVERED) | tr ' ' ,)" $$packages -args -test.gocoverdir=$(COVER)/$$part > $(COVER)/$$part.log 2>&1 \
+			|| { cut -c 1-200 $(COVER)/$$part.log; exit 1; }; \
+	done
+	@echo '== from the tests inside core'
+	@go tool covdata percent -i $(COVER)/core
+	@echo '== from all tests'
+	@go tool covdata percent -i $(COVER)/core,$(COVER)/rest
 
 lint: $(GOLANGCI_LINT)
 	go vet work
@@ -33,6 +62,9 @@ lint: $(GOLANGCI_LINT)
 $(GOLANGCI_LINT):
 	$(if $(MICROMAMBA),$(MICROMAMBA) create -q -y -p $(dir $(@D)) -c conda-forge golangci-lint=$(LINT_VERSION) ||) \
 		GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION)
+
+tidy:
+	go run ./internal/release tidy
 
 fuzz:
 	@git grep -oE '^func Fuzz\w+' -- '*_test.go' | while IFS=': ' read -r file _ target; do \
@@ -57,9 +89,9 @@ matrix:
 	go run ./internal/matrix $(MATRIX)
 
 install-check:
-	go test -vet=off ./internal/release -run TestInstall -install
+	go test -vet=off ./internal/release -run TestInstall -install -timeout 20m
 
-# make api SINCE=core/v1.2.3
+# To compare with a later release: make api SINCE=core/v1.2.3
 api:
 	go run ./internal/release api $(SINCE)
 
