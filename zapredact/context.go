@@ -20,6 +20,7 @@ type contextField struct{ ctx context.Context }
 func (c contextField) MarshalLogObject(enc zapcore.ObjectEncoder) error {
 	if e, ok := enc.(*encoder); ok {
 		e.scope.include(c)
+		e.remember(zap.Inline(c))
 	}
 	return nil
 }

@@ -2,8 +2,10 @@ package zapredact
 
 import (
 	"errors"
+	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"go.uber.org/zap/zapcore"
 
@@ -15,14 +17,43 @@ import (
 // A nil r means [redact.Default].
 //
 // Next still decides what is logged, and where, so its levels and sampling hold,
-// and a record that it drops is not redacted.
+// and a record that it drops is not redacted. The logger's Panic methods raise
+// the masked message.
 func NewCore(next zapcore.Core, r *redact.Redactor) zapcore.Core {
-	return &core{next: next, scope: newScope(r, redact.AsJSON|redact.AsText)}
+	c := &core{next: next, scope: newScope(r, redact.AsJSON|redact.AsText)}
+	if r == nil {
+		c.root = next
+	}
+	return c
 }
 
 type core struct {
 	next  zapcore.Core
 	scope scope
+
+	// The rest is set only if the core uses the default redactor. When that
+	// changes, a successor is made by adding the bound fields to root again.
+	root      zapcore.Core
+	bound     []zapcore.Field
+	successor atomic.Pointer[core]
+}
+
+// current returns c, or its successor if the default redactor has changed.
+func (c *core) current() *core {
+	if c.root == nil {
+		return c
+	}
+	r := redact.Default()
+	if c.scope.redactor == r {
+		return c
+	}
+	successor := c.successor.Load()
+	if successor == nil || successor.scope.redactor != r {
+		unbound := &core{next: c.root, scope: newScope(r, c.scope.forms), root: c.root}
+		successor = unbound.with(c.bound)
+		c.successor.Store(successor)
+	}
+	return successor
 }
 
 func (c *core) Enabled(level zapcore.Level) bool { return c.next.Enabled(level) }
@@ -30,24 +61,41 @@ func (c *core) Level() zapcore.Level             { return zapcore.LevelOf(c.next
 func (c *core) Sync() error                      { return c.next.Sync() }
 
 func (c *core) With(fields []zapcore.Field) zapcore.Core {
+	if probe, ok := probeAmong(fields); ok {
+		probe.answer(c.root != nil, c.scope.redactor)
+		return c
+	}
+	return c.current().with(fields)
+}
+
+func (c *core) with(fields []zapcore.Field) *core {
 	s := c.scope.with(fields)
 	fields = s.fields(nil, fields, 0)
-	return &core{next: c.next.With(fields), scope: s}
+	with := &core{next: c.next.With(fields), scope: s, root: c.root}
+	if c.root != nil {
+		with.bound = slices.Concat(c.bound, fields)
+	}
+	return with
 }
 
 // Check lets next choose its own cores. Adding c itself would send the record
 // to every branch of a tee, whatever that branch's level.
 func (c *core) Check(entry zapcore.Entry, checked *zapcore.CheckedEntry) *zapcore.CheckedEntry {
+	c = c.current()
 	inner := c.next.Check(entry, nil)
-	if inner == nil {
+	// The logger panics with the message even if no core takes the record.
+	mayPanic := entry.Level >= zapcore.DPanicLevel
+	if inner == nil && !mayPanic {
 		return checked
 	}
 	a := acceptances.Get().(*accepted)
 	a.core, a.inner = c, inner
-	return checked.AddCore(entry, a)
+	a.outer = checked.AddCore(entry, a)
+	return a.outer
 }
 
 func (c *core) Write(entry zapcore.Entry, fields []zapcore.Field) error {
+	c = c.current()
 	fields = c.scope.entry(&entry, fields)
 	return c.next.Write(entry, fields)
 }
@@ -55,7 +103,8 @@ func (c *core) Write(entry zapcore.Entry, fields []zapcore.Field) error {
 // accepted writes one record to the cores that agreed to take it.
 type accepted struct {
 	*core
-	inner    *zapcore.CheckedEntry
+	inner    *zapcore.CheckedEntry // nil if none did
+	outer    *zapcore.CheckedEntry // the logger's own
 	failures failures
 }
 
@@ -63,9 +112,14 @@ var acceptances = sync.Pool{New: func() any { return new(accepted) }}
 
 func (a *accepted) Write(entry zapcore.Entry, fields []zapcore.Field) error {
 	fields = a.scope.entry(&entry, fields)
-	// The logger added the caller and the stack after Check.
-	a.inner.Entry, a.inner.ErrorOutput = entry, &a.failures
-	a.inner.Write(fields...)
+	if entry.Level >= zapcore.DPanicLevel {
+		a.outer.Message = entry.Message // This is what the logger panics with.
+	}
+	if a.inner != nil {
+		// The logger added the caller and the stack after Check.
+		a.inner.Entry, a.inner.ErrorOutput = entry, &a.failures
+		a.inner.Write(fields...)
+	}
 	err := a.failures.err
 	*a = accepted{}
 	acceptances.Put(a)

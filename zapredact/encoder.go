@@ -13,8 +13,10 @@
 package zapredact
 
 import (
+	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"go.uber.org/zap"
 	"go.uber.org/zap/buffer"
@@ -24,7 +26,7 @@ import (
 )
 
 // The names of zap's two encoders behind [redact.Default], for [zap.Config.Encoding].
-// Importing this package registers them.
+// Importing this package registers them. [redact.SetDefault] gives them options.
 const (
 	JSON    = "redact-json"
 	Console = "redact-console"
@@ -46,7 +48,11 @@ func init() {
 // NewEncoder returns an encoder that masks secrets and passes the rest to next.
 // A nil r means [redact.Default].
 func NewEncoder(next zapcore.Encoder, r *redact.Redactor) zapcore.Encoder {
-	return newEncoder(next, newScope(r, redact.AsJSON))
+	e := newEncoder(next, newScope(r, redact.AsJSON))
+	if r == nil {
+		e.root = next.Clone()
+	}
+	return e
 }
 
 // encoder's Add methods receive the fields of With, once.
@@ -54,6 +60,12 @@ type encoder struct {
 	adder
 	next  zapcore.Encoder
 	scope scope
+
+	// The rest is set only if the encoder uses the default redactor. When that
+	// changes, a successor is made by adding the bound fields to root again.
+	root      zapcore.Encoder
+	bound     []zapcore.Field
+	successor atomic.Pointer[encoder]
 }
 
 func newEncoder(next zapcore.Encoder, s scope) *encoder {
@@ -62,7 +74,41 @@ func newEncoder(next zapcore.Encoder, s scope) *encoder {
 	return e
 }
 
-func (e *encoder) Clone() zapcore.Encoder { return newEncoder(e.next.Clone(), e.scope) }
+// current returns e, or its successor if the default redactor has changed.
+func (e *encoder) current() *encoder {
+	if e.root == nil {
+		return e
+	}
+	r := redact.Default()
+	if e.scope.redactor == r {
+		return e
+	}
+	successor := e.successor.Load()
+	if successor == nil || successor.scope.redactor != r {
+		successor = newEncoder(e.root.Clone(), newScope(r, e.scope.forms))
+		successor.root = e.root
+		for _, f := range e.bound {
+			f.AddTo(successor)
+		}
+		e.successor.Store(successor)
+	}
+	return successor
+}
+
+func (e *encoder) Clone() zapcore.Encoder {
+	e = e.current()
+	clone := newEncoder(e.next.Clone(), e.scope)
+	clone.root, clone.bound = e.root, slices.Clip(e.bound)
+	return clone
+}
+
+// remember keeps a bound field for the encoder's successor.
+func (e *encoder) remember(f zapcore.Field) {
+	if e.root != nil {
+		e.bound = append(e.bound, f)
+		e.successor.Store(nil)
+	}
+}
 
 func (e *encoder) add(f zapcore.Field) {
 	// By now zap has spread an error over several keys, of which only the first
@@ -80,9 +126,11 @@ func (e *encoder) add(f zapcore.Field) {
 	}
 	e.scope.field(&f)
 	f.AddTo(e.next)
+	e.remember(f)
 }
 
 func (e *encoder) EncodeEntry(entry zapcore.Entry, fields []zapcore.Field) (*buffer.Buffer, error) {
+	e = e.current()
 	cleared, all := e.scope.screen(&entry, fields)
 	if all {
 		return e.next.EncodeEntry(entry, fields)

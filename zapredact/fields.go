@@ -13,13 +13,17 @@ import (
 
 // scope is where fields are being added.
 type scope struct {
-	record redact.Field
-	group  redact.Field // the innermost namespace or object
-	forms  redact.Form
+	redactor *redact.Redactor // without the secrets of any context
+	record   redact.Field
+	group    redact.Field // the innermost namespace or object
+	forms    redact.Form
 }
 
 func newScope(r *redact.Redactor, forms redact.Form) scope {
-	return scope{record: r.Record(), group: r.Record(), forms: forms}
+	if r == nil {
+		r = redact.Default()
+	}
+	return scope{redactor: r, record: r.Record(), group: r.Record(), forms: forms}
 }
 
 // entry redacts *e, and returns its fields redacted. It leaves s as it is.

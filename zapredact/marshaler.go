@@ -65,7 +65,7 @@ func (s *scope) marshaler(named redact.Field, f *zapcore.Field, r *recorder) boo
 		defer r.release()
 	}
 	outer, first := r.frame, len(r.fields)
-	r.frame = frame{scope: scope{s.record, named, s.forms}, array: f.Type == zapcore.ArrayMarshalerType}
+	r.frame = frame{scope: scope{s.redactor, s.record, named, s.forms}, array: f.Type == zapcore.ArrayMarshalerType}
 	finished, err := r.run(f)
 	inner := r.frame
 	if inline { // It may have opened a namespace.

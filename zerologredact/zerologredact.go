@@ -42,12 +42,12 @@ func NewWriter(w io.Writer, r *redact.Redactor) zerolog.LevelWriter {
 	if !ok {
 		next = zerolog.LevelWriterAdapter{Writer: w}
 	}
-	return &writer{next: next, record: r.Record()}
+	return &writer{next: next, redactor: r}
 }
 
 type writer struct {
-	next   zerolog.LevelWriter
-	record redact.Field
+	next     zerolog.LevelWriter
+	redactor *redact.Redactor // nil for the default
 }
 
 func (w *writer) Write(p []byte) (int, error) { return w.write(p, 0, false) }
@@ -61,7 +61,7 @@ func (w *writer) write(p []byte, level zerolog.Level, leveled bool) (int, error)
 	if len(p) > 0 && p[0] == cborMap {
 		return 0, ErrBinary
 	}
-	out, _ := w.record.Bytes(p)
+	out, _ := w.redactor.Record().Bytes(p)
 	var n int
 	var err error
 	if leveled {

@@ -21,7 +21,8 @@ type Field struct {
 }
 
 // Record returns the field that stands for a whole record. Its children are the
-// record's fields.
+// record's fields. If r is nil, the field keeps the redactor that is the default
+// now, so an adapter calls Record for each record.
 func (r *Redactor) Record() Field { return Field{r: r.orDefault(), class: keys.Plain} }
 
 // For returns f as [Redactor.For] would have made it.

@@ -18,6 +18,8 @@ type Redactor struct {
 	local  *valueset.Few // the secrets of one request
 	names  []Detector    // by scan.Detector
 	hook   func(Detector)
+	// settings is what the engine was compiled from.
+	settings *scan.Config
 }
 
 // New returns a redactor with the default detectors, changed by opts. It takes
@@ -34,26 +36,7 @@ func New(opts ...Option) (*Redactor, error) {
 	if err = errors.Join(append(errs, err)...); err != nil {
 		return nil, fmt.Errorf("redact: %w", err)
 	}
-	return &Redactor{engine: engine, names: c.names, hook: c.hook}, nil
-}
-
-var defaultRedactor = sync.OnceValue(func() *Redactor {
-	r, err := New()
-	if err != nil {
-		panic(err) // There is no option to be wrong.
-	}
-	return r
-})
-
-// Default returns the program's one redactor with no options. A secret added to
-// it is masked by every adapter that was given nil.
-func Default() *Redactor { return defaultRedactor() }
-
-func (r *Redactor) orDefault() *Redactor {
-	if r == nil || r.engine == nil {
-		return Default()
-	}
-	return r
+	return &Redactor{engine: engine, names: c.names, hook: c.hook, settings: &c.Config}, nil
 }
 
 // String returns s with its secrets masked. With none, it returns s itself.

@@ -8,20 +8,29 @@ import (
 	"math/bits"
 	"reflect"
 	"slices"
+	"sync/atomic"
+
+	"github.com/belay/belay/core/internal/probe"
 )
 
 // Handler returns a handler that redacts each record and passes it to next.
 // Programs call it as slogredact.NewHandler, which documents it. It lives here
 // because the Logger middleware needs it too.
 func (r *Redactor) Handler(next slog.Handler) slog.Handler {
-	r = r.orDefault()
-	if h, ok := next.(*handler); ok && h.scope.r.engine == r.engine {
+	if h, ok := next.(*handler); ok && h.current().scope.r.engine == r.orDefault().engine {
 		// One pass serves for both.
+		if r.isDefault() || r.local == nil {
+			return h
+		}
+		h = h.current()
 		merged := *r
 		merged.local = h.scope.r.local.Union(r.local)
 		return h.under(&merged)
 	}
 	h := &handler{root: next, next: next, scope: r.Record(), forms: AsJSON | AsText}
+	if r.isDefault() {
+		h.successor = new(atomic.Pointer[handler])
+	}
 	switch next.(type) {
 	case *slog.JSONHandler:
 		h.forms = AsJSON
@@ -36,9 +45,12 @@ type handler struct {
 	scope Field // the innermost group
 	forms Form
 	// next is root after the bindings, which are kept, redacted, in case one
-	// turns out to hold a request's secret.
+	// turns out to hold a request's secret or the default redactor changes.
 	root     slog.Handler
 	bindings []binding
+	// successor is nil unless the handler uses the default redactor. It holds the
+	// handler that takes this one's place since the default changed.
+	successor *atomic.Pointer[handler]
 }
 
 // binding is one call of WithGroup or WithAttrs.
@@ -47,48 +59,101 @@ type binding struct {
 	attrs []slog.Attr
 }
 
-// Redactor lets the Logger middleware use the redactor of the logger that it is given.
-func (h *handler) Redactor() *Redactor { return h.scope.r }
+// current returns h, or its successor if the default redactor has changed.
+func (h *handler) current() *handler {
+	if h.successor == nil {
+		return h
+	}
+	r := Default()
+	if h.scope.r == r {
+		return h
+	}
+	successor := h.successor.Load()
+	if successor == nil || successor.scope.r != r {
+		successor = h.rebound(r)
+		h.successor.Store(successor)
+	}
+	return successor
+}
+
+// rebound returns a handler that has h's bindings, redacted again with r.
+func (h *handler) rebound(r *Redactor) *handler {
+	again := &handler{root: h.root, next: h.root, scope: r.Record(), forms: h.forms}
+	for _, b := range h.bindings {
+		again = again.with(b)
+	}
+	return again
+}
+
+// Redactor returns the redactor that the handler uses now.
+func (h *handler) Redactor() *Redactor { return h.current().scope.r }
+
+func (h *handler) given() *Redactor {
+	if h.successor != nil {
+		return nil
+	}
+	return h.scope.r
+}
+
+// Combine implements [probe.Combiner].
+func (h *handler) Combine(others []slog.Handler) *Redactor { return combine(h, others) }
 
 func (h *handler) Enabled(ctx context.Context, level slog.Level) bool {
+	probe.AnswerEnabled(ctx, level, h)
 	return h.next.Enabled(ctx, level)
 }
 
 func (h *handler) WithAttrs(attrs []slog.Attr) slog.Handler {
+	if probe.AnswerAttrs(attrs, h) {
+		h.next.WithAttrs(attrs)
+		return h
+	}
 	if len(attrs) == 0 {
 		return h
 	}
-	attrs, _ = h.attrs(h.scope, attrs, 0)
-	with := *h
-	with.bindings = append(slices.Clip(h.bindings), binding{attrs: attrs})
-	with.next = h.next.WithAttrs(slices.Clone(attrs)) // The next handler owns its slice.
-	return &with
+	return h.derive(binding{attrs: attrs})
 }
 
 func (h *handler) WithGroup(name string) slog.Handler {
 	if name == "" {
 		return h
 	}
+	return h.derive(binding{group: name})
+}
+
+// derive adds a binding. The result uses the default redactor if h does.
+func (h *handler) derive(b binding) *handler {
+	derived := h.current().with(b)
+	if h.successor != nil {
+		derived.successor = new(atomic.Pointer[handler])
+	}
+	return derived
+}
+
+// with redacts b, and returns a handler that has it after h's own bindings.
+func (h *handler) with(b binding) *handler {
 	with := *h
-	with.scope = h.scope.Child(name)
-	name, _ = with.scope.Name()
-	with.bindings = append(slices.Clip(h.bindings), binding{group: name})
-	with.next = h.next.WithGroup(name)
+	with.successor = nil
+	if b.group != "" {
+		with.scope = h.scope.Child(b.group)
+		b.group, _ = with.scope.Name()
+		with.next = h.next.WithGroup(b.group)
+	} else {
+		b.attrs, _ = h.attrs(h.scope, b.attrs, 0)
+		with.next = h.next.WithAttrs(slices.Clone(b.attrs)) // The next handler owns its slice.
+	}
+	with.bindings = append(slices.Clip(h.bindings), b)
 	return &with
 }
 
 // under returns h with the redactor r, which knows more values than h's own.
 func (h *handler) under(r *Redactor) *handler {
+	if r.local != h.scope.r.local && slices.ContainsFunc(h.bindings, func(b binding) bool { return b.shows(r) }) {
+		return h.rebound(r)
+	}
 	with := *h
-	with.scope.r = r
-	if r.local == h.scope.r.local || !slices.ContainsFunc(h.bindings, func(b binding) bool { return b.shows(r) }) {
-		return &with
-	}
-	var again slog.Handler = &handler{root: h.root, next: h.root, scope: r.Record(), forms: h.forms}
-	for _, b := range h.bindings {
-		again = again.WithGroup(b.group).WithAttrs(b.attrs)
-	}
-	return again.(*handler)
+	with.scope.r, with.successor = r, nil
+	return &with
 }
 
 // shows reports whether b may hold one of r's request values.
@@ -106,6 +171,7 @@ func (b binding) shows(r *Redactor) bool {
 }
 
 func (h *handler) Handle(ctx context.Context, record slog.Record) error {
+	h = h.current()
 	if r := h.scope.r.For(ctx); r != h.scope.r {
 		h = h.under(r)
 	}

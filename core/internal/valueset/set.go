@@ -3,6 +3,8 @@ package valueset
 
 import (
 	"errors"
+	"maps"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -70,6 +72,16 @@ func (s *Set) Add(value string) error {
 		x.insert(n)
 	}
 	return nil
+}
+
+// AddAll puts the values of other in s, as far as s has room.
+func (s *Set) AddAll(other *Set) {
+	other.mu.Lock()
+	values := slices.Collect(maps.Keys(other.values))
+	other.mu.Unlock()
+	for _, value := range values {
+		_ = s.Add(value) // The other set accepted it, so it can fail only for want of room.
+	}
 }
 
 // Remove takes value out of the set, if it is there.

@@ -1,0 +1,41 @@
+package redact
+
+import (
+	"log/slog"
+	"slices"
+
+	"github.com/belay/belay/core/internal/scan"
+)
+
+// redactingHandler is one of this package's slog handlers.
+type redactingHandler interface {
+	// given returns the redactor that the handler was made with, or nil.
+	given() *Redactor
+}
+
+// combine returns a redactor for a logger that has several redacting handlers.
+// It is the first handler's redactor if that knows the keys of them all, and
+// otherwise a copy of it that does.
+func combine(first redactingHandler, others []slog.Handler) *Redactor {
+	base := first.given().orDefault()
+	settings := *base.settings
+	settings.Keys = slices.Clone(settings.Keys)
+	for _, other := range others {
+		for _, key := range other.(redactingHandler).given().orDefault().settings.Keys {
+			if !slices.Contains(settings.Keys, key) {
+				settings.Keys = append(settings.Keys, key)
+			}
+		}
+	}
+	if len(settings.Keys) == len(base.settings.Keys) {
+		return first.given()
+	}
+	engine, err := scan.New(settings)
+	if err != nil {
+		return first.given() // New has accepted each of the keys, so this does not happen.
+	}
+	engine.Values.AddAll(&base.engine.Values)
+	combined := *base
+	combined.engine, combined.settings = engine, &settings
+	return &combined
+}
