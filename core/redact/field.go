@@ -62,6 +62,12 @@ func (f Field) hidesAll() bool { return f.class&(keys.Secret|keys.Counted) == ke
 // masked. If not, booleans, times, durations and floats need no look.
 func (f Field) Sensitive() bool { return f.class.Is(keys.Sensitive) }
 
+// Hides reports whether the field's name causes this value to be masked. Unlike
+// [Field.Text], it calls no hook.
+func (f Field) Hides(value string) bool {
+	return f.Sensitive() && !f.r.engine.Masked(value) && !scan.Innocent(f.class, value)
+}
+
 // Name redacts the field's name, which can be data when it is the key of a map.
 func (f Field) Name() (string, bool) {
 	if f.class.Is(keys.Plain) && !f.r.hasValues() {
@@ -77,7 +83,7 @@ func (f Field) redactName() (string, bool) {
 	return f.r.text("", f.name)
 }
 
-func (r *Redactor) hasValues() bool { return r.local != nil || !r.engine.Values.Empty() }
+func (r *Redactor) hasValues() bool { return !r.local.Empty() || !r.engine.Values.Empty() }
 
 // Whole returns the replacement for an object or a group, if the field's name
 // masks it whole. Otherwise each of its members is redacted as a child.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/belay/belay/core/internal/learn"
 	"github.com/belay/belay/core/internal/valueset"
 )
 
@@ -40,6 +41,20 @@ func ContextWithSecrets(ctx context.Context, values ...string) context.Context {
 		return valueset.NewContext(ctx, more)
 	}
 	return ctx
+}
+
+// ContextWithBody is [ContextWithSecrets] for the values that stand under
+// sensitive keys in the body of a request or a message. It reads JSON, whatever
+// the content type, and URL-encoded and multipart forms. It returns ctx if there
+// is no such value.
+//
+// Belay's middleware and consumer do this for the bodies that they read. Inside
+// those, the whole request or message learns the values, and not only the context
+// that is returned.
+//
+// It searches the first 1 MiB, and learns up to 64 values of 8 bytes to 64 KiB.
+func (r *Redactor) ContextWithBody(ctx context.Context, contentType string, body []byte) context.Context {
+	return learn.Whole(ctx, r.Record(), contentType, body)
 }
 
 // For returns a redactor like r that also masks the secrets that ctx carries.

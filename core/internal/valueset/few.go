@@ -3,42 +3,157 @@ package valueset
 import (
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 )
 
-// MaxFew is the most values that a Few holds.
+// MaxFew is the most values that a Few is given, and also the most that it learns.
 const MaxFew = 64
 
-// Few is an immutable set that is cheap to build, for the values of one
-// request. A search takes one pass for each value. Nil is the empty set.
+// Few is a set that is cheap to build, for the values of one request. Nil is the
+// empty set.
+//
+// The values that a Few is given never change. A Few that comes from [Few.Open]
+// can also learn values later, as a request's body is read, and every set that
+// was made from it knows them too.
 type Few struct {
+	given    list
+	learners []*learner
+}
+
+// list is an immutable list of values, each in a few spellings.
+type list struct {
 	texts  []string
 	values int
 }
 
-// With returns the set of f's values and these. It leaves out values that are
+// learner holds the values that were learned so far. Readers take no lock.
+type learner struct {
+	mu      sync.Mutex
+	learned atomic.Pointer[list] // nil until there is a value
+}
+
+// with returns the list of l's values and these. It leaves out values that are
 // too short or too long, and those past MaxFew.
+func (l list) with(values ...string) list {
+	l.texts = slices.Clip(l.texts)
+	for _, v := range values {
+		v = strings.TrimSpace(v)
+		fits := l.values < MaxFew && len(v) >= MinLen && len(v) <= MaxLen
+		if fits && !slices.Contains(l.texts, v) {
+			l.texts = appendSpellings(l.texts, v)
+			l.values++
+		}
+	}
+	return l
+}
+
+func (l *list) in(s string) bool {
+	if l == nil {
+		return false
+	}
+	for _, text := range l.texts {
+		if len(text) <= len(s) && strings.Contains(s, text) {
+			return true
+		}
+	}
+	return false
+}
+
+func (l *list) append(dst []Span, s string) []Span {
+	if l == nil {
+		return dst
+	}
+	for _, text := range l.texts {
+		for at := 0; ; {
+			i := strings.Index(s[at:], text)
+			if i < 0 {
+				break
+			}
+			at += i + len(text)
+			dst = append(dst, Span{at - len(text), at})
+		}
+	}
+	return dst
+}
+
+// With returns the set of f's values and these. It leaves out values that are
+// too short or too long, and those past MaxFew. If none is left, it returns f.
 func (f *Few) With(values ...string) *Few {
 	var next Few
 	if f != nil {
-		next = Few{slices.Clip(f.texts), f.values}
+		next = *f
 	}
-	known := next.values
-	for _, v := range values {
-		v = strings.TrimSpace(v)
-		if next.values < MaxFew && len(v) >= MinLen && len(v) <= MaxLen && !slices.Contains(next.texts, v) {
-			next.texts = appendSpellings(next.texts, v)
-			next.values++
-		}
-	}
-	if next.values == known {
+	given := next.given.with(values...)
+	if given.values == next.given.values {
 		return f
 	}
-	return &Few{next.texts, next.values}
+	return &Few{given: given, learners: next.learners}
+}
+
+// Open returns a set that has f's values and can learn more.
+func (f *Few) Open() *Few {
+	// One allocation holds all that a request usually needs.
+	open := new(struct {
+		few     Few
+		learner learner
+		room    [1]*learner
+	})
+	open.few.learners = append(open.room[:0], &open.learner)
+	if f != nil {
+		open.few.given = f.given
+		open.few.learners = append(open.few.learners, f.learners...)
+	}
+	return &open.few
+}
+
+// IsOpen reports whether f can learn values.
+func (f *Few) IsOpen() bool { return f != nil && len(f.learners) > 0 }
+
+// Learn adds a value to f and to the open sets that f was made from. It does
+// nothing if f is not open. It may run beside searches.
+func (f *Few) Learn(value string) {
+	if f == nil {
+		return
+	}
+	for _, l := range f.learners {
+		l.learn(value)
+	}
+}
+
+func (l *learner) learn(value string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	var before list
+	if learned := l.learned.Load(); learned != nil {
+		before = *learned
+	}
+	after := before.with(value)
+	if after.values > before.values {
+		l.learned.Store(&after)
+	}
+}
+
+// Empty reports whether f has no values so far.
+func (f *Few) Empty() bool {
+	if f == nil {
+		return true
+	}
+	hasLearned := func(l *learner) bool { return l.learned.Load() != nil }
+	return f.given.values == 0 && !slices.ContainsFunc(f.learners, hasLearned)
 }
 
 // In reports whether s holds any of the values.
 func (f *Few) In(s string) bool {
-	return f != nil && slices.ContainsFunc(f.texts, func(t string) bool { return len(t) <= len(s) && strings.Contains(s, t) })
+	if f == nil {
+		return false
+	}
+	for _, l := range f.learners {
+		if l.learned.Load().in(s) {
+			return true
+		}
+	}
+	return f.given.in(s)
 }
 
 // Append adds to dst the places in s that hold one of the values.
@@ -46,17 +161,10 @@ func (f *Few) Append(dst []Span, s string) []Span {
 	if f == nil {
 		return dst
 	}
-	for _, t := range f.texts {
-		for at := 0; ; {
-			i := strings.Index(s[at:], t)
-			if i < 0 {
-				break
-			}
-			at += i + len(t)
-			dst = append(dst, Span{at - len(t), at})
-		}
+	for _, l := range f.learners {
+		dst = l.learned.Load().append(dst, s)
 	}
-	return dst
+	return f.given.append(dst, s)
 }
 
 // Union returns the set of the values in f or g.
@@ -67,5 +175,17 @@ func (f *Few) Union(g *Few) *Few {
 	if g == nil {
 		return f
 	}
-	return &Few{slices.Concat(f.texts, g.texts), f.values + g.values}
+	union := &Few{given: list{slices.Clip(f.given.texts), f.given.values}, learners: slices.Clip(f.learners)}
+	for _, text := range g.given.texts {
+		if !slices.Contains(f.given.texts, text) {
+			union.given.texts = append(union.given.texts, text)
+			union.given.values++
+		}
+	}
+	for _, l := range g.learners {
+		if !slices.Contains(f.learners, l) {
+			union.learners = append(union.learners, l)
+		}
+	}
+	return union
 }

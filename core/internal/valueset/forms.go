@@ -17,7 +17,7 @@ const (
 // ErrTooShort means that masking a value would also mask ordinary text.
 var ErrTooShort = fmt.Errorf("value has no line of %d bytes or more, so it would match ordinary text", MinLen)
 
-// forms returns the texts that give value away. Escapes and percent-encoding
+// forms returns the texts that give value away. Most escapes and percent-encoding
 // are not among them, because the scanner undoes those before it searches.
 func forms(value string) ([]string, error) {
 	trimmed := strings.TrimSpace(value)
@@ -49,11 +49,22 @@ func forms(value string) ([]string, error) {
 	return slices.Compact(list), nil
 }
 
-// appendSpellings adds text and, as a form posts it, text with + for spaces.
+// commonEscapes are the escapes that the scanner does not stop to undo, because
+// nearly every line of JSON has them.
+var commonEscapes = strings.NewReplacer(`"`, `\"`, "\n", `\n`, "\t", `\t`, "\r", `\r`)
+
+// appendSpellings adds text as it is, as a form posts it with + for spaces, and
+// as a quoted string holds it.
 func appendSpellings(list []string, text string) []string {
 	list = append(list, text)
+	if !strings.ContainsAny(text, " \"\n\t\r") {
+		return list
+	}
 	if strings.Contains(text, " ") {
 		list = append(list, strings.ReplaceAll(text, " ", "+"))
+	}
+	if escaped := commonEscapes.Replace(text); escaped != text {
+		list = append(list, escaped)
 	}
 	return list
 }
