@@ -52,7 +52,7 @@ func (c Claim) Run(ctx context.Context, effect func(context.Context) ([]byte, er
 		ctx, stop = keepLease(ctx, c)
 		defer stop()
 	}
-	e := &effectContext{Context: ctx, key: c.Op.Key, traceID: c.Op.TraceID, attempt: c.Attempt}
+	e := &effectContext{Context: ctx, claim: c}
 	value, err := c.call(e, detached, effect)
 	if err == nil && len(value) > MaxValueSize {
 		err = fmt.Errorf("%w: the value has %d bytes, more than %d", ErrOutcomeUnknown, len(value), MaxValueSize)
@@ -76,21 +76,38 @@ func (c Claim) Run(ctx context.Context, effect func(context.Context) ([]byte, er
 }
 
 // call frees the key if effect panics or ends its goroutine.
-func (c Claim) call(ctx, detached context.Context, effect func(context.Context) ([]byte, error)) ([]byte, error) {
+// If effect fails while the outcome of one of its steps is unknown, so is its own.
+func (c Claim) call(e *effectContext, detached context.Context, effect func(context.Context) ([]byte, error)) ([]byte, error) {
 	returned := false
 	defer func() {
 		if !returned {
+			e.endSteps()
+			c.noteCause(e, errPanicked)
 			_ = c.Holder.Release(detached) // The panic is the news. At worst the lease runs out.
 		}
 	}()
-	value, err := effect(ctx)
+	value, err := effect(e)
 	returned = true
+	unknownStep := e.endSteps()
+	if err != nil && unknownStep != "" && !errors.Is(err, ErrOutcomeUnknown) {
+		err = fmt.Errorf("%w, because that of the step %q is: %w", ErrOutcomeUnknown, unknownStep, err)
+	}
 	return value, err
+}
+
+var errPanicked = errors.New("the effect panicked")
+
+// noteCause tells a holder that keeps it why the effect failed.
+func (c Claim) noteCause(ctx context.Context, cause error) {
+	if holder, ok := c.Holder.(interface{ NoteCause(context.Context, error) }); ok {
+		holder.NoteCause(ctx, cause)
+	}
 }
 
 // fail settles the record of an effect that returned err. It adds to err only what
 // changes the caller's next step.
 func (c Claim) fail(ctx, detached context.Context, err error) error {
+	c.noteCause(ctx, err)
 	if errors.Is(err, ErrOutcomeUnknown) {
 		if notHeld := c.Holder.Hold(detached); notHeld != nil {
 			return fmt.Errorf("%w; the key could not be held: %w", err, notHeld)

@@ -2,6 +2,7 @@ package idempotent
 
 import (
 	"context"
+	"sync/atomic"
 
 	"github.com/belay/belay/core/internal/ctxval"
 )
@@ -9,8 +10,11 @@ import (
 // effectContext is the context that an effect is given.
 type effectContext struct {
 	context.Context
-	key, traceID string
-	attempt      int
+	// claim is the effect's. Inside a step, it has only the step's key, attempt and trace ID.
+	claim  Claim
+	inStep bool
+	// steps is nil until the effect uses one.
+	steps atomic.Pointer[stepLog]
 	// copyOf is set by a front tier's effect to the authority's result, whose trace ID
 	// the record then has, and which it does not outlive.
 	copyOf *Result
@@ -31,10 +35,12 @@ func effectOf(ctx context.Context) *effectContext {
 
 // ScopedKey returns the [Op].Key of the effect that ctx belongs to, or "" outside
 // one. It is the same on every attempt, so it is the key to pass on to another
-// system. Like [Attempt] and [TraceID], it also takes a *gin.Context.
+// system. Inside a [Step] it is the step's own key.
+//
+// Like [Attempt] and [TraceID], it also takes a *gin.Context.
 func ScopedKey(ctx context.Context) string {
 	if e := effectOf(ctx); e != nil {
-		return e.key
+		return e.claim.Op.Key
 	}
 	return ""
 }
@@ -44,7 +50,7 @@ func ScopedKey(ctx context.Context) string {
 // another system may have got through.
 func Attempt(ctx context.Context) int {
 	if e := effectOf(ctx); e != nil {
-		return e.attempt
+		return e.claim.Attempt
 	}
 	return 0
 }
@@ -53,7 +59,7 @@ func Attempt(ctx context.Context) int {
 // an effect.
 func TraceID(ctx context.Context) string {
 	if e := effectOf(ctx); e != nil {
-		return e.traceID
+		return e.claim.Op.TraceID
 	}
 	return ""
 }

@@ -71,7 +71,7 @@ func (s *MemoryStore) claim(op Op) (Claim, Result, error) {
 	old, attempt := s.records[op.Key], 1
 	switch {
 	case old == nil, old.state != inFlight && !now.Before(old.expires):
-	case old.state == freed:
+	case old.state == freed && (!old.bound || old.fingerprint == string(op.Fingerprint)):
 		attempt = old.attempt + 1
 	case old.fingerprint != string(op.Fingerprint):
 		return Claim{}, Result{}, ErrMismatch
@@ -84,6 +84,9 @@ func (s *MemoryStore) claim(op Op) (Claim, Result, error) {
 	}
 
 	r := &memoryRecord{store: s, key: op.Key, fingerprint: string(op.Fingerprint), attempt: attempt, ttl: op.TTL}
+	if attempt > 1 {
+		r.steps, r.bound = old.steps, old.bound
+	}
 	if old != nil {
 		s.remove(old) // Its room is r's, even if the store is full.
 	} else if !s.makeRoom(r.size(), now) {
@@ -127,6 +130,8 @@ type memoryRecord struct {
 	store            *MemoryStore
 	key, fingerprint string
 	value            []byte
+	steps            []byte // the journal of an unfinished record
+	bound            bool   // Steps tie the key to its fingerprint, even when it is freed.
 	traceID          string
 	ttl              time.Duration
 	expires          time.Time
@@ -136,7 +141,7 @@ type memoryRecord struct {
 }
 
 func (r *memoryRecord) size() int64 {
-	return int64(recordOverhead + len(r.key) + len(r.fingerprint) + len(r.value) + len(r.traceID))
+	return int64(recordOverhead + len(r.key) + len(r.fingerprint) + len(r.value) + len(r.steps) + len(r.traceID))
 }
 
 func (r *memoryRecord) Renew(context.Context) error { return nil }
@@ -161,6 +166,10 @@ func (r *memoryRecord) settle(state memoryState, res Result) {
 	s := r.store
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if state == completed {
+		s.bytes -= int64(len(r.steps))
+		r.steps, r.bound = nil, false
+	}
 	r.state, r.value, r.traceID, r.expires = state, res.Value, res.TraceID, res.Expires
 	s.bytes += int64(len(r.value) + len(r.traceID))
 	heap.Push(&s.settled, r)

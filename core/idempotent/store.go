@@ -49,6 +49,10 @@ type Op struct {
 	// TraceID is stored beside the record, and comes back with each replay. It is never
 	// compared. It is cut to 128 bytes, and "?" replaces all but printable ASCII.
 	TraceID string
+	// Source says where the operation came from, such as a route or a consumer, and
+	// RequestID names the request or message. A SQL store shows both to an operator while
+	// the record is unfinished. Each is cut and cleaned as TraceID is.
+	Source, RequestID string
 }
 
 // Result is the outcome of an operation that succeeded, now or earlier.
@@ -128,8 +132,12 @@ func (op Op) Normalize() (Op, error) {
 	case op.TTL == 0:
 		op.TTL = DefaultTTL
 	}
-	op.TraceID = strings.Map(printable, op.TraceID[:min(len(op.TraceID), maxTraceIDSize)])
+	op.TraceID, op.Source, op.RequestID = cleanLabel(op.TraceID), cleanLabel(op.Source), cleanLabel(op.RequestID)
 	return op, nil
+}
+
+func cleanLabel(text string) string {
+	return strings.Map(printable, text[:min(len(text), maxTraceIDSize)])
 }
 
 func printable(r rune) rune {

@@ -3,9 +3,12 @@ local holder, fingerprint, trace_id, lease, ttl = ARGV[1], ARGV[2], ARGV[3], ton
 local record = redis.call('HMGET', KEYS[1], 'format', 'state', 'fingerprint', 'holder', 'attempts', 'lease_until')
 local format, state = record[1], record[2]
 
-if format and format ~= '1' then
+-- Format 2 is a record whose steps bind the key to its fingerprint, even after a failure.
+-- A release that knows no steps refuses it, and so cannot repeat them.
+local bound = format == '2' and redis.call('HEXISTS', KEYS[1], 'steps') == 1
+if format and format ~= '1' and not bound then
   return redis.error_reply('the record has format ' .. format .. ', from a later release')
-elseif format and state ~= 'failed' and record[3] ~= fingerprint then
+elseif format and (bound or state ~= 'failed') and record[3] ~= fingerprint then
   return {'mismatch', 0, 0, '', ''}
 elseif state == 'success' then
   local result = redis.call('HMGET', KEYS[1], 'value', 'trace_id')
@@ -28,7 +31,7 @@ else
   attempts = attempts + 1
 end
 
-redis.call('HSET', KEYS[1], 'format', '1', 'state', 'pending', 'fingerprint', fingerprint, 'holder', holder,
+redis.call('HSET', KEYS[1], 'format', format or '1', 'state', 'pending', 'fingerprint', fingerprint, 'holder', holder,
   'attempts', attempts, 'trace_id', trace_id, 'lease_until', now + lease)
 redis.call('PEXPIRE', KEYS[1], lease + ttl)
 return {'claimed', attempts, now, '', ''}

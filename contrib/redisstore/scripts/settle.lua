@@ -5,6 +5,9 @@ if redis.call('HGET', KEYS[1], 'holder') ~= holder then
   return 0
 end
 
+if state == 'success' and redis.call('HDEL', KEYS[1], 'steps') == 1 then
+  redis.call('HSET', KEYS[1], 'format', '1')
+end
 redis.call('HSET', KEYS[1], 'state', state, 'value', value, 'trace_id', trace_id)
 redis.call('PEXPIREAT', KEYS[1], expires_at)
 return 1
