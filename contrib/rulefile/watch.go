@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/belay/belay/core/redact"
 	"github.com/belay/belay/core/rules"
 )
 
@@ -41,7 +42,7 @@ type sighting struct {
 type Option func(*Watcher)
 
 // WithLogger sets where reloads and refused edits are reported. The default is
-// [slog.Default].
+// [slog.Default]. The records are redacted, whether or not the logger is.
 func WithLogger(log *slog.Logger) Option { return func(w *Watcher) { w.log = log } }
 
 // Looking at paths, and not waiting for events, follows any rename or change of a
@@ -174,7 +175,7 @@ func (w *Watcher) reload() (done bool) {
 	last, subscribers := w.err, w.subscribers
 	w.err = err
 	w.mu.Unlock()
-	log := cmp.Or(w.log, slog.Default())
+	log := slog.New(redact.Default().Handler(cmp.Or(w.log, slog.Default()).Handler()))
 	if err == nil {
 		for _, changed := range subscribers {
 			changed()

@@ -204,3 +204,16 @@ func TestTheMarkConfirmsAShorterFile(t *testing.T) {
 		l.want("ann", false)
 	})
 }
+
+func TestWhatAWatcherLogsIsRedacted(t *testing.T) {
+	withLive(t, func(l *live) {
+		l.write("rules.yaml", denying("eve"))
+		l.start()
+		l.replace("rules.yaml", `deny: [{id: a, ips: {file: "https://lists.example/a?access_token=quince7204Lw"}}]`)
+		l.want("eve", true)
+		l.watcher.Close()
+		if log := l.log.String(); !strings.Contains(log, "lists.example") || strings.Contains(log, "quince") {
+			t.Errorf("the log is %s", log)
+		}
+	})
+}

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/core/internal/breaker"
+	"github.com/belay/belay/core/internal/safelog"
 )
 
 // Limiter applies one limit to each key. It is safe for concurrent use, and runs no
@@ -145,7 +146,7 @@ func (l *Limiter) now() time.Duration { return time.Since(l.epoch) }
 
 func (l *Limiter) report(ctx context.Context, err error) {
 	if l.nextReport.due(l.now(), reportEvery) {
-		cmp.Or(l.log, slog.Default()).LogAttrs(ctx, slog.LevelError, "ratelimit: requests cannot be counted",
+		safelog.Logger(l.log).LogAttrs(ctx, slog.LevelError, "ratelimit: requests cannot be counted",
 			slog.String("limiter", l.name), slog.String("error", err.Error()))
 	}
 }

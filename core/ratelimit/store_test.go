@@ -95,3 +95,13 @@ func TestHooks(t *testing.T) {
 		}
 	}
 }
+
+func TestWhatTheLimiterLogsIsRedacted(t *testing.T) {
+	var log bytes.Buffer
+	s := &testStore{err: errors.New("dial redis://app:quince7204Lw@cache.example: refused")}
+	l := mustNew(t, Window(3, time.Hour), WithStore(s, FailOpen), WithLogger(slog.New(slog.NewTextHandler(&log, nil))))
+	l.Allow(t.Context(), ann)
+	if !strings.Contains(log.String(), "cache.example") || strings.Contains(log.String(), "quince") {
+		t.Errorf("the log is %s", &log)
+	}
+}

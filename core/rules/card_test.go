@@ -44,7 +44,7 @@ func TestHashedCards(t *testing.T) {
 
 	log, option := logged()
 	e = NewEngine(store, WithCardKeys(current), option)
-	if d := e.Check(t.Context(), Request{BankCard: first}); d != (Decision{}) || !strings.Contains(log.String(), a[6:14]) {
+	if d := e.Check(t.Context(), Request{BankCard: first}); d != (Decision{Err: errNoCardKey}) || !strings.Contains(log.String(), a[6:14]) {
 		t.Errorf("without its key, a card gets %+v, and the log has %q", d, log)
 	}
 	if d := e.Check(t.Context(), Request{}); !d.Allowed {

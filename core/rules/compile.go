@@ -38,9 +38,10 @@ func compile(set RuleSet) (*compiler, error) {
 	if err := c.reserve(); err != nil {
 		return nil, err
 	}
-	c.checkIDs(set.Deny)
+	c.checkIDs(set)
 	conditions := make([]condition, len(c.sources))
 	for i, s := range c.sources {
+		c.checkSettings(s)
 		conditions[i] = c.add(rank(i), s)
 	}
 	if len(c.problems) > 0 {
@@ -50,24 +51,42 @@ func compile(set RuleSet) (*compiler, error) {
 
 	p := c.policy
 	p.prefixes = c.prefixes.Build(func(at, n uint32) { c.values[at] = valueOf(ip, n) })
-	var counts [numFields]int
 	for f := range numFields {
-		counts[f] = len(p.numbers[f])
+		p.counts[f] = len(p.numbers[f])
 	}
-	counts[ip] = p.prefixes.Len()
-	p.index = newIndex(conditions, counts)
+	p.counts[ip] = p.prefixes.Len()
+	p.counts[route] = p.routes.Len()
+	p.index = newIndex(conditions, c.expiries(), p.counts)
 	return c, nil
 }
 
+// expiries returns each source's expiry, or nil if none has one.
+func (c *compiler) expiries() []moment {
+	var expiries []moment
+	for i, s := range c.sources {
+		if s.Expires.IsZero() {
+			continue
+		}
+		if expiries == nil {
+			expiries = slices.Repeat([]moment{never}, len(c.sources))
+		}
+		expiries[i] = momentOf(s.Expires)
+	}
+	return expiries
+}
+
 func sortProblems(problems []Problem) {
-	slices.SortStableFunc(problems, func(a, b Problem) int { return cmp.Compare(a.Rule, b.Rule) })
+	slices.SortStableFunc(problems, func(a, b Problem) int {
+		return cmp.Or(cmp.Compare(a.Rule, b.Rule), cmp.Compare(a.Entry, b.Entry))
+	})
 }
 
 // inOrder returns the parts of set in the order of evaluation.
 func inOrder(set RuleSet) []source {
-	sources := make([]source, len(set.Deny), len(set.Deny)+3)
+	allow := allowSources(set.Allow)
+	sources := make([]source, len(set.Deny), len(set.Deny)+len(allow))
 	for i := range set.Deny {
-		sources[i] = source{&set.Deny[i], i, ReasonDenied}
+		sources[i] = source{Rule: &set.Deny[i], index: i, reason: ReasonDenied}
 	}
 	slices.SortFunc(sources, func(a, b source) int {
 		switch {
@@ -82,36 +101,60 @@ func inOrder(set RuleSet) []source {
 	for absolute < len(sources) && sources[absolute].Absolute {
 		absolute++
 	}
-	allow := slices.DeleteFunc([]source{
-		{&Rule{Accounts: set.Allow.Accounts}, inAllowlist, ReasonAllowedAccount},
-		{&Rule{Nicknames: set.Allow.Nicknames}, inAllowlist, ReasonAllowedNickname},
-		{&Rule{IPs: set.Allow.IPs}, inAllowlist, ReasonAllowedIP},
-	}, func(s source) bool { return len(s.Accounts)+len(s.Nicknames)+len(s.IPs) == 0 })
 	return slices.Insert(sources, absolute, allow...)
+}
+
+// allowSources returns the entries of an allowlist, and then those of its lists that
+// are not empty.
+func allowSources(allow Allowlist) []source {
+	var sources []source
+	add := func(r *Rule, entry int) {
+		reason := ReasonAllowedIP
+		if len(r.Accounts) > 0 {
+			reason = ReasonAllowedAccount
+		} else if len(r.Nicknames) > 0 {
+			reason = ReasonAllowedNickname
+		}
+		sources = append(sources, source{Rule: r, index: inAllowlist, entry: entry, reason: reason})
+	}
+	for i, entry := range allow.Entries {
+		add(entry.asRule(), i+1)
+	}
+	for _, list := range []*Rule{{Accounts: allow.Accounts}, {Nicknames: allow.Nicknames}, {IPs: allow.IPs}} {
+		if len(list.Accounts)+len(list.Nicknames)+len(list.IPs) > 0 {
+			add(list, 0)
+		}
+	}
+	return sources
+}
+
+func (e AllowEntry) asRule() *Rule {
+	return &Rule{ID: e.ID, Note: e.Note, Accounts: e.Accounts, Nicknames: e.Nicknames, IPs: e.IPs, Expires: e.Expires}
 }
 
 // reserve makes room for all the values, so that c.values never moves.
 func (c *compiler) reserve() error {
-	total, prefixes := 0, 0
+	total, prefixes, methods := 0, 0, 0
 	for _, s := range c.sources {
 		for _, list := range s.lists() {
 			total += len(list)
 		}
 		prefixes += len(s.IPs)
+		methods += len(s.Methods)
 	}
 	if total > maxValues {
 		return fmt.Errorf("rules: the rule set has %d values, and the limit is %d", total, maxValues)
 	}
-	c.values = make([]value, 0, total)
+	c.values = make([]value, 0, total+methods) // GET adds HEAD.
 	c.prefixes.Grow(prefixes)
 	c.policy.outcomes = make([]outcome, len(c.sources))
 	return nil
 }
 
-func (c *compiler) checkIDs(deny []Rule) {
-	seen := make(map[string]bool, len(deny))
-	for i := range deny {
-		s, wrong := source{Rule: &deny[i], index: i}, ""
+func (c *compiler) checkIDs(set RuleSet) {
+	seen := make(map[string]bool, len(set.Deny))
+	check := func(s source) {
+		var wrong string
 		switch {
 		case s.ID == "":
 		case len(s.ID) > maxValueLen:
@@ -123,9 +166,31 @@ func (c *compiler) checkIDs(deny []Rule) {
 		case seen[s.ID]:
 			wrong = "is also the ID of an earlier rule"
 		}
-		if seen[s.ID] = true; wrong != "" {
+		seen[s.ID] = true
+		if wrong != "" {
 			c.problems = append(c.problems, s.problem("id", wrong))
 		}
+	}
+	for _, s := range allowSources(set.Allow) {
+		check(s)
+	}
+	for i := range set.Deny {
+		check(source{Rule: &set.Deny[i], index: i})
+	}
+}
+
+// checkSettings refuses a note or an expiry that a store could not keep as it is.
+func (c *compiler) checkSettings(s source) {
+	if len(s.Note) > maxNoteLen {
+		c.problems = append(c.problems, s.problem("note", fmt.Sprintf("is longer than %d bytes", maxNoteLen)))
+	} else if !utf8.ValidString(s.Note) {
+		c.problems = append(c.problems, s.problem("note", errNotUTF8.Error()))
+	}
+	if s.Expires.IsZero() {
+		return
+	}
+	if _, err := s.Expires.MarshalText(); err != nil {
+		c.problems = append(c.problems, s.problem("expires", "is not a time in the years 0 to 9999"))
 	}
 }
 
@@ -135,32 +200,35 @@ func (c *compiler) add(r rank, s source) condition {
 	for f, list := range s.lists() {
 		for i, text := range list {
 			fields |= field(f).bit()
-			if err := c.addValue(field(f), text); err != nil {
+			if err := c.addValue(s, field(f), text); err != nil {
 				c.problems = append(c.problems, s.valueProblem(field(f), i, err.Error()))
 			}
 		}
 	}
-	if fields == 0 {
+	if fields == 0 && s.entry > 0 {
+		c.problems = append(c.problems, s.problem("", "has no condition: list accounts, nicknames or ips"))
+	} else if fields == 0 {
 		c.problems = append(c.problems, s.problem("", "has no condition: list accounts, nicknames, ips, locations or bank_cards"))
 	}
 	p.outcomes[r] = outcome{s.ID, s.reason}
-	if s.reason == ReasonDenied && fields&^p.needed != 0 {
-		p.needed |= fields
-		p.firstToNeed = append(p.firstToNeed, need{r, fields})
+	if s.reason == ReasonDenied {
+		p.denyFields |= fields
 	}
-	return condition{slices.Clip(c.values[from:]), fields}
+	p.hasDryRun = p.hasDryRun || s.DryRun
+	return condition{values: slices.Clip(c.values[from:]), fields: fields, dryRun: s.DryRun}
 }
 
 var (
-	errTooLong  = fmt.Errorf("is longer than %d bytes", maxValueLen)
-	errEmpty    = errors.New("is empty")
-	errNotUTF8  = errors.New("is not UTF-8")
-	errPadded   = errors.New("begins or ends with a space, and accounts are compared exactly")
-	errNoDigits = errors.New("has no digits")
-	errBadHash  = errors.New("is not a card hash of the form " + hashPrefix + "<8 hex digits>:<32 hex digits>")
+	errTooLong   = fmt.Errorf("is longer than %d bytes", maxValueLen)
+	errEmpty     = errors.New("is empty")
+	errNotUTF8   = errors.New("is not UTF-8")
+	errPadded    = errors.New("begins or ends with a space, and accounts are compared exactly")
+	errNoDigits  = errors.New("has no digits")
+	errNotMethod = errors.New("is not one method, such as POST; leave the field out for every method")
+	errBadHash   = errors.New("is not a card hash of the form " + hashPrefix + "<8 hex digits>:<32 hex digits>")
 )
 
-func (c *compiler) addValue(f field, text string) error {
+func (c *compiler) addValue(s source, f field, text string) error {
 	trimmed := strings.TrimSpace(text)
 	switch {
 	case trimmed == "":
@@ -184,7 +252,15 @@ func (c *compiler) addValue(f field, text string) error {
 		}
 		c.intern(f, append(c.buf[:0], text...))
 	case bankCard:
-		return c.addCard(trimmed)
+		return c.addCard(trimmed, !s.DryRun)
+	case method:
+		return c.addMethod(trimmed)
+	case route:
+		n, err := c.policy.routes.Add(trimmed)
+		if err != nil {
+			return err
+		}
+		c.values = append(c.values, valueOf(route, n))
 	default:
 		folded := c.buf.fold(trimmed)
 		if len(folded) > maxValueLen { // A few characters are longer in normal form.
@@ -195,7 +271,20 @@ func (c *compiler) addValue(f field, text string) error {
 	return nil
 }
 
-func (c *compiler) addCard(text string) error {
+func (c *compiler) addMethod(text string) error {
+	name := strings.ToUpper(text)
+	isWord := !strings.ContainsFunc(name, func(c rune) bool { return (c < 'A' || c > 'Z') && c != '-' })
+	if !isWord || name == "ANY" || name == "ALL" {
+		return errNotMethod
+	}
+	c.intern(method, []byte(name))
+	if name == "GET" { // Routers give a HEAD request to the handler for GET.
+		c.intern(method, []byte("HEAD"))
+	}
+	return nil
+}
+
+func (c *compiler) addCard(text string, enforced bool) error {
 	if !isHash(text) {
 		digits := c.buf.digits(text)
 		if len(digits) == 0 {
@@ -208,11 +297,15 @@ func (c *compiler) addCard(text string) error {
 	if !ok {
 		return errBadHash
 	}
-	if p, id := c.policy, keyID(h.id()); !slices.Contains(p.keyIDs, id) {
-		if len(p.keyIDs) == maxCardKeys {
-			return fmt.Errorf("is hashed with a fifth key, and the limit is %d", maxCardKeys)
-		}
-		p.keyIDs = append(p.keyIDs, id)
+	p, id := c.policy, keyID(h.id())
+	at := slices.IndexFunc(p.cardKeys, func(use cardKeyUse) bool { return use.id == id })
+	switch {
+	case at >= 0:
+		p.cardKeys[at].enforced = p.cardKeys[at].enforced || enforced
+	case len(p.cardKeys) == maxCardKeys:
+		return fmt.Errorf("is hashed with a fifth key, and the limit is %d", maxCardKeys)
+	default:
+		p.cardKeys = append(p.cardKeys, cardKeyUse{id, enforced})
 	}
 	c.intern(bankCard, h[:])
 	return nil

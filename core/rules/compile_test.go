@@ -215,7 +215,7 @@ func FuzzValue(f *testing.F) {
 			if err != nil {
 				continue
 			}
-			if d := p.Check(r); d.Reason != ReasonDenied && len(p.keyIDs) == 0 {
+			if d := p.Check(r); d.Reason != ReasonDenied && len(p.cardKeys) == 0 {
 				t.Errorf("%+v does not match its own value: %+v", rule, d)
 			}
 			if stored, err := Unmarshal(Marshal(set)); err != nil || !reflect.DeepEqual(stored, set) {

@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"runtime"
 	"sync"
+	"time"
 	"weak"
 )
 
@@ -46,11 +47,22 @@ func digestOf(set RuleSet) digest {
 		number(len(s))
 		_, _ = w.WriteString(s)
 	}
+	flag := func(set bool) {
+		if set {
+			number(1)
+		} else {
+			number(0)
+		}
+	}
 	rule := func(r *Rule) {
 		text(r.ID)
+		text(r.Note)
 		number(r.Priority)
-		if r.Absolute {
-			number(-1) // No list has this length.
+		flag(r.Absolute)
+		flag(r.DryRun)
+		flag(r.Expires.IsZero())
+		if !r.Expires.IsZero() {
+			text(r.Expires.Format(time.RFC3339Nano))
 		}
 		for _, list := range r.lists() {
 			number(len(list))
@@ -60,6 +72,10 @@ func digestOf(set RuleSet) digest {
 		}
 	}
 	rule(&Rule{Accounts: set.Allow.Accounts, Nicknames: set.Allow.Nicknames, IPs: set.Allow.IPs})
+	number(len(set.Allow.Entries))
+	for _, entry := range set.Allow.Entries {
+		rule(entry.asRule())
+	}
 	for i := range set.Deny {
 		rule(&set.Deny[i])
 	}

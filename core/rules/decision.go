@@ -6,14 +6,17 @@ import "strconv"
 type Decision struct {
 	Allowed bool
 	Reason  Reason
-	// RuleID is set with ReasonDenied and ReasonMissingSignal.
+	// RuleID is the ID of the [Rule] or the [AllowEntry] that decided, if one did.
 	RuleID string
 	// Stale says that the store is down and the last good policy decided; see
 	// [WithStaleFor].
 	Stale bool
-	// DryRun says that the request is allowed only because of [WithDryRun]. Reason
-	// says why it would have been denied.
+	// DryRun says that the request is allowed only because of [WithDryRun] or
+	// [Rule.DryRun]. Reason says why it would have been denied.
 	DryRun bool
+	// Err is the cause of [ReasonUnavailable]. It wraps the store's error, the
+	// [*CompileError] or the context's error. Its text holds no card number.
+	Err error
 }
 
 // Reason says why a request was allowed or denied.
@@ -26,7 +29,7 @@ const (
 	// ReasonDenied is for a deny rule that matched.
 	ReasonDenied
 	// ReasonMissingSignal is for a request that lacks a field that a deny rule
-	// lists; see [WithStrictSignals].
+	// lists; see [WithMissingSignalsMatch], [WithStrictSignals] and [Request.Unknown].
 	ReasonMissingSignal
 	// ReasonBadTenant is for a tenant's name longer than [MaxTenantLen].
 	ReasonBadTenant

@@ -16,11 +16,14 @@ type document struct {
 
 // Marshal returns the form in which stores keep a valid rule set: JSON with a
 // version, which every later release reads. It is also a rule file.
+//
+// A field that the set does not use is left out. An earlier release can therefore read
+// the result unless the set uses a field that is new to it, and then it refuses the set.
 func Marshal(set RuleSet) []byte {
 	if set.Deny == nil {
 		set.Deny = []Rule{}
 	}
-	data, _ := json.Marshal(document{formatVersion, set}) // These types cannot fail.
+	data, _ := json.Marshal(document{formatVersion, set}) // A valid set cannot fail.
 	return data
 }
 

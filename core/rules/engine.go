@@ -28,6 +28,7 @@ type Engine struct {
 	memory  memory // Its get needs no lock.
 	flights map[string]*flight
 	breaker *breaker.Breaker
+	outage  error // the last failure that counted towards opening the breaker
 }
 
 // instant is a time on the monotonic clock, since the engine was made.
@@ -44,6 +45,8 @@ const (
 	maxLoads   = 64     // at once; others wait their turn
 	maxFlights = 10_000 // loading or waiting; past it, a cold check is denied at once
 )
+
+var errTooManyLoads = fmt.Errorf("rules: %d tenants are already waiting for their rules", maxFlights)
 
 // NewEngine returns an engine that loads each tenant's rules from s on first use.
 // It panics if s is nil or an option is bad.
@@ -79,6 +82,8 @@ func (e *Engine) Check(ctx context.Context, r Request) Decision {
 	d, fromMemory := e.decide(ctx, &r)
 	if e.dryRun && !d.Allowed {
 		d.Allowed, d.DryRun = true, true
+	}
+	if d.DryRun {
 		e.logger().LogAttrs(ctx, slog.LevelWarn, "rules: dry run: the request would be denied",
 			slog.String("reason", d.Reason.String()), slog.String("rule_id", d.RuleID), slog.Any("request", r.LogValue()))
 	}
@@ -96,8 +101,8 @@ func (e *Engine) decide(ctx context.Context, r *Request) (d Decision, fromMemory
 	if len(r.Tenant) > MaxTenantLen {
 		return Decision{Reason: ReasonBadTenant}, false
 	}
-	if ctx.Err() != nil {
-		return Decision{}, false
+	if err := ctx.Err(); err != nil {
+		return Decision{Err: err}, false
 	}
 	known, now := e.memory.get(r.Tenant), e.now()
 	fromMemory = known.usable(now)
@@ -105,9 +110,9 @@ func (e *Engine) decide(ctx context.Context, r *Request) (d Decision, fromMemory
 		known, now = e.reload(ctx, r.Tenant, now)
 	}
 	if !known.usable(now) {
-		return Decision{}, false
+		return Decision{Err: known.err}, false
 	}
-	d = known.policy.decide(r, e.strict, e.keys)
+	d = known.policy.decide(r, e.missing, e.keys)
 	d.Stale = now >= known.freshUntil
 	return d, fromMemory
 }
@@ -115,7 +120,7 @@ func (e *Engine) decide(ctx context.Context, r *Request) (d Decision, fromMemory
 func (e *Engine) now() instant { return time.Since(e.epoch) }
 
 // reload starts a load if one is due, and waits for it unless the rules in memory
-// will do. It returns the entry to use, or nil, and the time by which to judge it.
+// will do. It returns the entry to use, and the time by which to judge it.
 func (e *Engine) reload(ctx context.Context, tenant string, now instant) (*entry, instant) {
 	known, f := e.join(tenant, now)
 	if f == nil || known.usable(now) {
@@ -128,7 +133,7 @@ func (e *Engine) reload(ctx context.Context, tenant string, now instant) (*entry
 		}
 		return f.result, e.now()
 	case <-ctx.Done():
-		return nil, now
+		return &entry{err: ctx.Err()}, now
 	}
 }
 
@@ -143,8 +148,12 @@ func (e *Engine) join(tenant string, now instant) (*entry, *flight) {
 	if f := e.flights[tenant]; f != nil {
 		return known, f
 	}
-	if (known == nil || known.policy == nil) && (len(e.flights) >= maxFlights || !e.breaker.Allow()) {
-		return nil, nil
+	cold := known == nil || known.policy == nil
+	if cold && len(e.flights) >= maxFlights {
+		return &entry{err: errTooManyLoads}, nil
+	}
+	if cold && !e.breaker.Allow() {
+		return &entry{err: e.outage}, nil
 	}
 	name, f := strings.Clone(tenant), &flight{done: make(chan struct{})}
 	e.flights[name] = f
@@ -159,7 +168,7 @@ func (e *Engine) fly(tenant string, f *flight, old *entry) {
 	if err == nil {
 		f.result = loadedEntry(policy, began, e.ttlOf(policy))
 	} else {
-		f.result = failedEntry(old, e.now(), e.staleAfter(err))
+		f.result = failedEntry(old, e.now(), e.staleAfter(err), &cardlessError{err})
 		e.report(slog.LevelError, "rules: a tenant's rules are unavailable", tenant, err)
 	}
 

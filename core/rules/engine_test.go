@@ -75,7 +75,7 @@ func wantRule(t *testing.T, e *Engine, id string) {
 
 func wantUnavailable(t *testing.T, e *Engine) {
 	t.Helper()
-	if d := e.Check(t.Context(), ann); d != (Decision{Reason: ReasonUnavailable}) {
+	if d := e.Check(t.Context(), ann); d.Err == nil || d != (Decision{Reason: ReasonUnavailable, Err: d.Err}) {
 		t.Errorf("got %+v, want unavailable", d)
 	}
 }
@@ -115,7 +115,7 @@ func TestCancelledContextDeniesEvenWhenWarm(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	before := e.Check(ctx, ann)
 	cancel()
-	if after := e.Check(ctx, ann); !before.Allowed || after != (Decision{}) {
+	if after := e.Check(ctx, ann); !before.Allowed || after != (Decision{Err: context.Canceled}) {
 		t.Errorf("got %+v, then %+v", before, after)
 	}
 }
@@ -135,7 +135,7 @@ func TestColdChecksShareOneDetachedLoad(t *testing.T) {
 		e := NewEngine(s, WithTTL(time.Millisecond))
 		ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond*10)
 		defer cancel()
-		if d := e.Check(ctx, eve); d != (Decision{}) {
+		if d := e.Check(ctx, eve); d != (Decision{Err: ctx.Err()}) {
 			t.Errorf("the caller that gave up got %+v", d)
 		}
 		var checks sync.WaitGroup

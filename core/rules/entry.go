@@ -14,6 +14,7 @@ type entry struct {
 	freshUntil  instant
 	usableUntil instant // later than freshUntil only while the store fails
 	failures    int     // of loads, in a row
+	err         error   // why the last load failed
 }
 
 func (e *entry) usable(now instant) bool { return e != nil && e.policy != nil && now < e.usableUntil }
@@ -27,12 +28,14 @@ func loadedEntry(policy *Policy, began instant, ttl time.Duration) *entry {
 var loadBackoff = backoff.Policy{Base: 200 * time.Millisecond, Max: 5 * time.Second, Jitter: 0.5}
 
 // failedEntry follows old, which may be nil, after a load has failed.
-func failedEntry(old *entry, now instant, staleFor time.Duration) *entry {
+func failedEntry(old *entry, now instant, staleFor time.Duration, err error) *entry {
 	var e entry
 	if old != nil {
 		e = *old
 	}
-	if e.usableUntil = e.freshUntil + staleFor; now >= e.usableUntil {
+	e.err = err
+	e.usableUntil = e.freshUntil + staleFor
+	if now >= e.usableUntil {
 		e.policy = nil
 	}
 	e.failures++

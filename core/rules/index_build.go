@@ -29,33 +29,45 @@ type filing struct {
 	done fieldSet
 }
 
-// newIndex takes the number of distinct values of each field.
-func newIndex(conditions []condition, counts [numFields]int) index {
+// newIndex takes the rules' conditions and expiries by rank, and the number of distinct
+// values of each field.
+func newIndex(conditions []condition, expiries []moment, counts [numFields]int) index {
 	b := indexBuilder{
-		index:      index{conditions: conditions, nodes: make([]node, 1), edges: make(map[edge]branch)},
-		firstToAsk: make(map[string]rank), twins: make(map[filing]rank),
+		index:      index{conditions: conditions, expiries: expiries, nodes: make([]node, 1), edges: make(map[edge]branch)},
+		firstToAsk: make(map[string]rank),
+		twins:      make(map[filing]rank),
 	}
 	for f, n := range counts {
-		b.root[f] = slices.Repeat([]branch{{sure: noRank}}, n)
-	}
-	var compound []rank
-	for r := range conditions {
-		if c := &conditions[r]; bits.OnesCount8(uint8(c.fields)) > 1 {
-			slices.Sort(c.values)
-			c.values = slices.Compact(c.values)
-			compound = append(compound, rank(r))
-		} else {
-			for _, v := range c.values {
-				at := &b.root[v.field()][v.number()]
-				at.sure = min(at.sure, rank(r))
-			}
+		if n > 0 {
+			b.root[f] = slices.Repeat([]branch{{sure: noRank}}, n)
 		}
 	}
-	if len(compound) > 0 {
+
+	// Most rules list one field and never expire, so one value is all that they need.
+	var unconditional, others []rank
+	for i := range conditions {
+		c, r := &conditions[i], rank(i)
+		switch {
+		case c.dryRun:
+		case c.fields == 0:
+			unconditional = append(unconditional, r)
+		case bits.OnesCount8(uint8(c.fields)) == 1 && b.expiry(r) == never:
+			for _, v := range c.values {
+				at := &b.root[v.field()][v.number()]
+				at.sure = min(at.sure, r)
+			}
+		default:
+			slices.Sort(c.values)
+			c.values = slices.Compact(c.values)
+			others = append(others, r)
+		}
+	}
+	b.unconditional = b.branch(noRank, unconditional, 0)
+	if len(others) > 0 {
 		for f, n := range counts {
 			b.shared[f] = make([]uint32, n)
 		}
-		b.file(compound, 0, func(v value, ranks []rank) {
+		b.file(others, 0, func(v value, ranks []rank) {
 			at := &b.root[v.field()][v.number()]
 			*at = b.branch(at.sure, ranks, v.field().bit())
 		})
@@ -78,7 +90,9 @@ func (b *indexBuilder) file(ranks []rank, done fieldSet, under func(value, []ran
 	slices.Sort(pairs)
 	filed, from := make([]rank, len(pairs)), 0
 	for i, pair := range pairs {
-		if filed[i] = rank(pair); i+1 == len(pairs) || pairs[i+1]>>32 != pair>>32 {
+		filed[i] = rank(pair)
+		lastOfValue := i+1 == len(pairs) || pairs[i+1]>>32 != pair>>32
+		if lastOfValue {
 			under(value(pair>>32), filed[from:i+1])
 			from = i + 1
 		}
@@ -119,7 +133,8 @@ func (b *indexBuilder) rarest(c *condition, done fieldSet) (rarest []value) {
 // from sure on can never come first.
 func (b *indexBuilder) branch(sure rank, ranks []rank, done fieldSet) branch {
 	for i, r := range ranks {
-		if r > sure || b.conditions[r].fields == done {
+		alwaysMatches := b.conditions[r].fields == done && b.expiry(r) == never
+		if r > sure || alwaysMatches {
 			sure, ranks = min(sure, r), ranks[:i]
 			break
 		}
@@ -180,5 +195,5 @@ func (c *condition) fitsAgain(done fieldSet) bool {
 			left += n
 		}
 	}
-	return copies*left <= maxGrowth*int64(len(c.values))
+	return left > 0 && copies*left <= maxGrowth*int64(len(c.values))
 }

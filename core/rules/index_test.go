@@ -5,14 +5,16 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/netip"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 )
 
 // walk decides a request by reading the rules in order, with none of the package's
 // normalising or indexing.
-func walk(set RuleSet, r Request, strict bool) Decision {
+func walk(set RuleSet, r Request, mode missingMode) Decision {
 	digits := func(s string) string {
 		return strings.Map(func(c rune) rune {
 			if c < '0' || c > '9' {
@@ -35,51 +37,77 @@ func walk(set RuleSet, r Request, strict bool) Decision {
 		}
 		return p.Contains(addr)
 	}
+	hasRoute := func(pattern string) bool {
+		expr := strings.NewReplacer("{id}", "[^/]+", "/*", "(/.*)?").Replace(pattern)
+		return r.Path != "" && regexp.MustCompile("^"+expr+"$").MatchString(r.Path)
+	}
+	hasMethod := func(m string) bool { return strings.EqualFold(m, r.Method) || m == "GET" && r.Method == "HEAD" }
+
+	// judge returns ReasonDenied, ReasonMissingSignal or ReasonNoMatch for one rule.
+	judge := func(rule Rule) Reason {
+		expired := !rule.Expires.IsZero() && !r.Time.Before(rule.Expires)
+		if expired || len(rule.Methods) > 0 && !slices.ContainsFunc(rule.Methods, hasMethod) {
+			return ReasonNoMatch
+		}
+		othersMatch, lacks := true, false
+		test := func(list []string, signal Signals, empty bool, match func(string) bool) {
+			switch {
+			case len(list) == 0:
+			case r.Unknown&signal != 0 || empty && mode != missingNeverMatches:
+				lacks = true
+			case !slices.ContainsFunc(list, match):
+				othersMatch = false
+			}
+		}
+		test(rule.Accounts, SignalAccount, r.Account == "", func(s string) bool { return s == r.Account })
+		test(rule.Nicknames, SignalNickname, strings.TrimSpace(r.Nickname) == "", sameText(r.Nickname))
+		test(rule.IPs, SignalIP, !r.IP.IsValid(), hasIP)
+		test(rule.Locations, SignalLocation, strings.TrimSpace(r.Location) == "", sameText(r.Location))
+		test(rule.BankCards, SignalBankCard, digits(r.BankCard) == "", func(s string) bool { return digits(s) == digits(r.BankCard) })
+		switch {
+		case !othersMatch && (!lacks || mode != missingDenies), len(rule.Routes) > 0 && !slices.ContainsFunc(rule.Routes, hasRoute):
+			return ReasonNoMatch
+		case lacks:
+			return ReasonMissingSignal
+		}
+		return ReasonDenied
+	}
+
+	allowed := Decision{Allowed: true, Reason: ReasonNoMatch}
+	lists := []AllowEntry{{Accounts: set.Allow.Accounts}, {Nicknames: set.Allow.Nicknames}, {IPs: set.Allow.IPs}}
+	for _, e := range slices.Backward(slices.Concat(set.Allow.Entries, lists)) {
+		switch {
+		case judge(Rule{Accounts: e.Accounts, Nicknames: e.Nicknames, IPs: e.IPs, Expires: e.Expires}) != ReasonDenied:
+		case len(e.Accounts) > 0:
+			allowed.Reason, allowed.RuleID = ReasonAllowedAccount, e.ID
+		case len(e.Nicknames) > 0:
+			allowed.Reason, allowed.RuleID = ReasonAllowedNickname, e.ID
+		case len(e.IPs) > 0:
+			allowed.Reason, allowed.RuleID = ReasonAllowedIP, e.ID
+		}
+	}
+
 	deny := slices.SortedStableFunc(slices.Values(set.Deny), func(a, b Rule) int {
 		return cmp.Or(cmp.Compare(b.Priority, a.Priority), cmp.Compare(a.ID, b.ID))
 	})
-	verdict := Decision{Allowed: true, Reason: ReasonNoMatch}
+	var found []Decision
 	for _, absolute := range []bool{true, false} {
-		allowed := ReasonNoMatch
-		switch {
-		case absolute:
-		case slices.Contains(set.Allow.Accounts, r.Account):
-			allowed = ReasonAllowedAccount
-		case slices.ContainsFunc(set.Allow.Nicknames, sameText(r.Nickname)):
-			allowed = ReasonAllowedNickname
-		case slices.ContainsFunc(set.Allow.IPs, hasIP):
-			allowed = ReasonAllowedIP
-		}
-		if allowed != ReasonNoMatch {
-			if verdict.Allowed {
-				verdict.Reason = allowed
-			}
-			return verdict
-		}
 		for _, rule := range deny {
-			if rule.Absolute != absolute {
-				continue
-			}
-			matches, lacks := true, false
-			test := func(list []string, missing bool, match func(string) bool) {
-				if len(list) > 0 {
-					matches, lacks = matches && slices.ContainsFunc(list, match), lacks || missing
-				}
-			}
-			test(rule.Accounts, r.Account == "", func(s string) bool { return s == r.Account })
-			test(rule.Nicknames, strings.TrimSpace(r.Nickname) == "", sameText(r.Nickname))
-			test(rule.IPs, !r.IP.IsValid(), hasIP)
-			test(rule.Locations, strings.TrimSpace(r.Location) == "", sameText(r.Location))
-			test(rule.BankCards, digits(r.BankCard) == "", func(s string) bool { return digits(s) == digits(r.BankCard) })
-			if matches {
-				return Decision{Reason: ReasonDenied, RuleID: rule.ID}
-			}
-			if strict && lacks && verdict.Allowed {
-				verdict = Decision{Reason: ReasonMissingSignal, RuleID: rule.ID}
+			if rule.Absolute == absolute && (absolute || allowed.Reason == ReasonNoMatch) {
+				found = append(found, Decision{Allowed: rule.DryRun, DryRun: rule.DryRun, Reason: judge(rule), RuleID: rule.ID})
 			}
 		}
 	}
-	return verdict
+	for _, dryRun := range []bool{false, true} {
+		for _, reason := range []Reason{ReasonDenied, ReasonMissingSignal} {
+			for _, d := range found {
+				if d.DryRun == dryRun && d.Reason == reason {
+					return d
+				}
+			}
+		}
+	}
+	return allowed
 }
 
 // world draws rules and requests from few enough values that they often meet.
@@ -114,6 +142,19 @@ func (w world) prefix() string {
 	return w.spell("10.0.0.%d/31", "10.0.0.%d/30", "::ffff:10.0.0.%d/125", "fe80::%x/127", "fe80::%x/125")
 }
 
+func (w world) oneOf(choices ...string) func() string {
+	return func() string { return choices[w.IntN(len(choices))] }
+}
+
+func (w world) day() time.Time { return time.Date(2200, 1, 1+w.IntN(5), 0, 0, 0, 0, time.UTC) }
+
+func (w world) expiry() time.Time {
+	if w.IntN(2) == 0 {
+		return time.Time{}
+	}
+	return w.day()
+}
+
 func (w world) list(longest int, draw func() string) []string {
 	list := make([]string, 1+w.IntN(longest))
 	for i := range list {
@@ -124,14 +165,24 @@ func (w world) list(longest int, draw func() string) []string {
 
 func (w world) set(rules int) (set RuleSet) {
 	if w.IntN(2) == 0 {
-		set.Allow = Allowlist{w.list(2, w.account)[1:], w.list(2, w.nickname)[1:], w.list(2, w.prefix)[1:]}
+		set.Allow = Allowlist{Accounts: w.list(2, w.account)[1:], Nicknames: w.list(2, w.nickname)[1:], IPs: w.list(2, w.prefix)[1:]}
+		for i := range w.IntN(3) {
+			entry := AllowEntry{ID: fmt.Sprint("e", i), Accounts: w.list(2, w.account)[1:], IPs: w.list(2, w.prefix), Expires: w.expiry()}
+			set.Allow.Entries = append(set.Allow.Entries, entry)
+		}
 	}
+	plain := w.IntN(2) == 0
 	for _, id := range w.Perm(rules) {
 		r := Rule{ID: fmt.Sprint("r", id), Priority: w.IntN(3) - 1, Absolute: w.IntN(8) == 0}
 		lists := []*[]string{&r.Accounts, &r.Nicknames, &r.IPs, &r.Locations, &r.BankCards}
 		draws := []func() string{w.account, w.nickname, w.prefix, w.location, w.card}
 		for _, f := range w.Perm(5)[:w.leastFields+w.IntN(2)] {
 			*lists[f] = w.list(1+w.IntN(w.longest), draws[f])
+		}
+		if !plain {
+			r.Expires, r.DryRun = w.expiry(), w.IntN(6) == 0
+			r.Methods = w.list(3, w.oneOf("GET", "post", "PUT"))[1:]
+			r.Routes = w.list(3, w.oneOf("/a", "/a/{id}", "/a/1", "/a/*", "/{id}/1", "/b", "/*"))[1:]
 		}
 		set.Deny = append(set.Deny, r)
 	}
@@ -147,6 +198,11 @@ func (w world) request() (r Request) {
 	}
 	r.IP, _ = netip.ParseAddr(maybe(w.addr()))
 	r.Account, r.Nickname, r.Location, r.BankCard = maybe(w.account()), maybe(w.nickname()), maybe(w.location()), maybe(w.card())
+	r.Method, r.Path = w.oneOf("GET", "HEAD", "POST", "")(), w.oneOf("/a", "/a/1", "/a/2", "/a/1/x", "/b/1", "/b", "")()
+	r.Time = w.day()
+	if w.IntN(4) == 0 {
+		r.Unknown = Signals(w.IntN(32) & w.IntN(32))
+	}
 	return r
 }
 
@@ -160,25 +216,28 @@ func mustCompile(t testing.TB, set RuleSet) *Policy {
 }
 
 func TestIndexEqualsWalk(t *testing.T) {
-	seen, refiled, tooWide := map[Reason]int{}, 0, 0
+	seen, refiled, tooWide := map[Decision]int{}, 0, 0
 	for seed := range uint64(200) {
 		w := newWorld(seed)
 		set := w.set(w.IntN(1 << (seed % 8)))
 		p := mustCompile(t, set)
 		refiled += len(p.index.edges)
 		for _, n := range p.index.nodes {
-			tooWide += max(0, len(n.scan)-maxScan)
+			if n.split != 0 {
+				tooWide += len(n.scan)
+			}
 		}
 		for i := range 40 {
-			r, strict := w.request(), i%2 == 0
-			got, want := p.decide(&r, strict, nil), walk(set, r, strict)
+			r, mode := w.request(), missingMode(i%3)
+			got, want := p.decide(&r, mode, nil), walk(set, r, mode)
 			if got != want {
-				t.Fatalf("seed %d, strict %t, %v: the index gives %+v, and a walk %+v", seed, strict, r, got, want)
+				t.Fatalf("seed %d, mode %d, %v: the index gives %+v, and a walk %+v", seed, mode, r, got, want)
 			}
-			seen[got.Reason]++
+			seen[Decision{Reason: got.Reason, DryRun: got.DryRun, RuleID: strings.TrimRight(got.RuleID, "0123456789")}]++
 		}
 	}
-	if len(seen) != 6 || refiled == 0 || tooWide == 0 {
+	// There are six reasons, two of them also in a dry run, and two also from an entry.
+	if len(seen) != 10 || refiled == 0 || tooWide == 0 {
 		t.Errorf("the cases miss a path: reasons %v, %d refiled, %d too wide to refile", seen, refiled, tooWide)
 	}
 }
@@ -195,14 +254,16 @@ func TestShadowedRulesNeverDecide(t *testing.T) {
 		}
 		shadowed := map[string]bool{}
 		for _, p := range problems {
-			if p.Field == "" {
+			if p.Field == "" && p.Rule >= 0 {
 				shadowed[set.Deny[p.Rule].ID] = true
 			}
 		}
 		found += len(shadowed)
 		policy := mustCompile(t, set)
 		for range 200 {
-			if r := w.request(); shadowed[policy.Check(r).RuleID] {
+			r := w.request()
+			r.Unknown = 0
+			if shadowed[policy.Check(r).RuleID] {
 				t.Fatalf("seed %d: %s is called shadowed, but decides %v", seed, policy.Check(r).RuleID, r)
 			}
 		}

@@ -4,13 +4,14 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 	"unicode"
 )
 
-// Lint returns what is valid in a rule set but probably not meant: rules that never
-// decide because the allowlist or earlier rules take all that they match, values
-// that can never match or have hidden characters, and prefixes
-// with bits past their length. The error is that of [Compile].
+// Lint returns what is valid in a rule set but probably not meant: rules that have
+// expired, rules that never decide because the allowlist or earlier rules take all that
+// they match, values that can never match or have hidden characters, and prefixes with
+// bits past their length. The error is that of [Compile].
 //
 // A rule that it calls shadowed is shadowed. It misses a prefix that only several
 // smaller ones cover, and a rule with over four million combinations of values.
@@ -22,11 +23,15 @@ func Lint(set RuleSet) ([]Problem, error) {
 	var problems []Problem
 	for r, s := range c.sources {
 		problems = appendDoubts(problems, s)
-		if s.index == inAllowlist {
+		if s.unnamed() {
 			continue
 		}
 		if s.ID == "" {
 			problems = append(problems, s.problem("id", "is empty, so decisions cannot name the rule"))
+		}
+		if !s.Expires.IsZero() && !time.Now().Before(s.Expires) {
+			problems = append(problems, s.problem("expires", "has passed: it expired at "+s.Expires.Format(time.RFC3339)))
+			continue
 		}
 		if by := c.policy.shadows(rank(r)); by != nil {
 			problems = append(problems, s.problem("", "never decides: it is shadowed by "+c.names(by)))
@@ -35,6 +40,8 @@ func Lint(set RuleSet) ([]Problem, error) {
 	sortProblems(problems)
 	return problems, nil
 }
+
+var httpMethods = []string{"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "CONNECT", "TRACE", "QUERY"}
 
 func appendDoubts(problems []Problem, s source) []Problem {
 	var buf scratch
@@ -51,6 +58,11 @@ func appendDoubts(problems []Problem, s source) []Problem {
 	for i, text := range s.Locations {
 		if string(buf.fold(text)) == "UK" {
 			problems = append(problems, s.valueProblem(location, i, "can never match an ISO 3166 code: the United Kingdom is GB"))
+		}
+	}
+	for i, text := range s.Methods {
+		if !slices.Contains(httpMethods, string(buf.fold(text))) {
+			problems = append(problems, s.valueProblem(method, i, "is not one of HTTP's usual methods"))
 		}
 	}
 	for _, f := range []field{account, nickname, location} {
@@ -81,13 +93,14 @@ func (c *compiler) names(ranks []rank) string {
 // each combination of r's values; for most rules, the first one settles it.
 func (p *Policy) shadows(r rank) []rank {
 	const maxNamed = 5
+	lastMoment := p.index.expiry(r) - 1 // A rule that expires before r does not shadow it.
 	var (
 		by    []rank
 		tries = 1 << 22
 		taken func(rest, request []value) bool
 	)
 	taken = func(rest, request []value) bool {
-		if first := p.index.first(request); first < r {
+		if first := p.index.first(request, lastMoment); first < r {
 			if len(by) < maxNamed && !slices.Contains(by, first) {
 				by = append(by, first)
 			}
@@ -103,7 +116,8 @@ func (p *Policy) shadows(r rank) []rank {
 			if f == ip {
 				with = p.appendPrefixes(request, v.number())
 			}
-			if tries--; tries < 0 || !taken(rest[end:], with) {
+			tries--
+			if tries < 0 || !taken(rest[end:], with) {
 				return false
 			}
 		}

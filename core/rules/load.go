@@ -11,6 +11,8 @@ import (
 // storeError is a failure to get an answer, as opposed to an answer that is wrong.
 type storeError struct{ error }
 
+func (e storeError) Unwrap() error { return e.error }
+
 func isStoreError(err error) bool { return errors.As(err, new(storeError)) }
 
 func (e *Engine) staleAfter(err error) time.Duration {
@@ -45,10 +47,15 @@ func (e *Engine) load(tenant string) (*Policy, error) {
 			return nil, err
 		}
 	}
-	for _, id := range policy.keyIDs {
-		if keyWithID(e.keys, id) == nil {
-			e.report(slog.LevelError, "rules: a tenant's requests with a card will be denied", tenant, fmt.Errorf("WithCardKeys was not given the key %x", id))
+	for _, use := range policy.cardKeys {
+		if keyWithID(e.keys, use.id) != nil {
+			continue
 		}
+		message := "rules: a dry run cannot compare a tenant's cards"
+		if use.enforced {
+			message = "rules: a tenant's requests with a card will be denied"
+		}
+		e.report(slog.LevelError, message, tenant, fmt.Errorf("WithCardKeys was not given the key %x", use.id))
 	}
 	return policy, nil
 }
@@ -146,6 +153,7 @@ func (e *Engine) noteLoad(result *entry, err error) {
 	if !isStoreError(err) {
 		e.breaker.Succeeded()
 	} else if result.failures == 1 {
+		e.outage = result.err
 		e.breaker.Failed()
 	}
 }

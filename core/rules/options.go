@@ -6,6 +6,8 @@ import (
 	"log/slog"
 	"slices"
 	"time"
+
+	"github.com/belay/belay/core/internal/safelog"
 )
 
 // Option configures an [Engine]. A bad one panics in [NewEngine], and not on a
@@ -13,12 +15,13 @@ import (
 type Option func(*config)
 
 type config struct {
-	strict, dryRun bool
-	keys           []*CardKey
-	cache          Cache
-	log            *slog.Logger // nil for whatever is the default at the time
-	checkHooks     []func(context.Context, CheckEvent)
-	loadHooks      []func(context.Context, LoadEvent)
+	missing    missingMode
+	dryRun     bool
+	keys       []*CardKey
+	cache      Cache
+	log        *slog.Logger // nil for whatever is the default at the time
+	checkHooks []func(context.Context, CheckEvent)
+	loadHooks  []func(context.Context, LoadEvent)
 
 	ttl, emptyTTL, staleFor, loadTimeout time.Duration
 	maxTenants                           int
@@ -35,12 +38,7 @@ func newConfig(opts []Option) config {
 	return c
 }
 
-func (c *config) logger() *slog.Logger {
-	if c.log == nil {
-		return slog.Default()
-	}
-	return c.log
-}
+func (c *config) logger() *slog.Logger { return safelog.Logger(c.log) }
 
 func inRange(option string, d time.Duration) time.Duration {
 	if d <= 0 || d > 365*24*time.Hour {
@@ -49,10 +47,24 @@ func inRange(option string, d time.Duration) time.Duration {
 	return d
 }
 
-// WithStrictSignals denies a request that lacks a field that any deny rule lists,
-// with [ReasonMissingSignal]. The allowlist exempts a request from this as it does
-// from the rule itself. By default, such a rule does not match.
-func WithStrictSignals() Option { return func(c *config) { c.strict = true } }
+// WithMissingSignalsMatch counts a signal that a request lacks as matching that one
+// condition of a deny rule. The rule's other conditions must still match. A request so
+// denied has [ReasonMissingSignal]. By default, such a rule does not match.
+//
+// For example, a rule that lists a card and the route /pay then denies a request to /pay
+// that has no card, and leaves other requests alone.
+func WithMissingSignalsMatch() Option {
+	return func(c *config) { c.missing = max(c.missing, missingMatches) }
+}
+
+// WithStrictSignals denies a request that lacks a signal that any deny rule lists,
+// with [ReasonMissingSignal], whether or not the rule's other signals match. One rule
+// that names a card therefore denies all requests that have none. Most services want
+// [WithMissingSignalsMatch], which this option overrides.
+//
+// The allowlist exempts a request from this as it does from the rule itself. A rule that
+// has expired, or that is confined to other methods or routes, does not count.
+func WithStrictSignals() Option { return func(c *config) { c.missing = missingDenies } }
 
 // WithDryRun allows every request, even if the rules are unavailable. One that
 // would have been denied is logged, and has [Decision.DryRun] set.
@@ -117,5 +129,5 @@ func WithMaxTenants(n int) Option {
 }
 
 // WithLogger sets where failed loads and dry-run denials are reported. The default
-// is [slog.Default].
+// is [slog.Default]. The records are redacted, whether or not the logger is.
 func WithLogger(log *slog.Logger) Option { return func(c *config) { c.log = log } }

@@ -1,34 +1,58 @@
 package rules
 
 import (
+	"errors"
 	"fmt"
 	"slices"
-	"strings"
+	"sync"
+	"time"
 
 	"github.com/belay/belay/core/rules/internal/iptree"
+	"github.com/belay/belay/core/rules/internal/routetree"
 )
 
 // Policy is a compiled rule set. It is immutable, and safe for concurrent use.
+//
+// Compiling gives each distinct value a number, and each rule a rank, which is its place
+// in the order of evaluation. A check looks up the numbers of the request's values, and
+// asks an index for the least rank that those numbers match.
 type Policy struct {
-	numbers  [numFields]map[string]uint32 // of normalised values, but not of IPs
+	numbers  [numFields]map[string]uint32 // of normalised values, but not of IPs or routes
 	prefixes iptree.Tree
-	index    index
-	outcomes []outcome // by rank
-	keyIDs   []keyID   // of the hashed cards
+	routes   routetree.Tree
+	counts   [numFields]int // of each field's distinct values
+	cardKeys []cardKeyUse
 
-	needed      fieldSet // by any deny rule
-	firstToNeed []need   // the deny rules that added to needed
+	index    index     // of the allowlist and the rules that are enforced
+	outcomes []outcome // by rank
+
+	denyFields fieldSet // the fields that any deny rule lists
+	hasDryRun  bool
+	views      sync.Map // of func() *view, by viewKey
 }
 
+// outcome is what a rule or a part of the allowlist decides.
 type outcome struct {
 	id     string
 	reason Reason
 }
 
-type need struct {
-	rank   rank
-	fields fieldSet
+// cardKeyUse is a key with which some of the policy's cards are hashed.
+type cardKeyUse struct {
+	id       keyID
+	enforced bool // A rule that is not a dry run needs the key.
 }
+
+// missingMode says how a deny rule treats a signal that the request lacks.
+type missingMode uint8
+
+const (
+	missingNeverMatches missingMode = iota
+	missingMatches                  // WithMissingSignalsMatch
+	missingDenies                   // WithStrictSignals
+)
+
+var errNoCardKey = errors.New("rules: the rules have cards hashed with a key that WithCardKeys was not given")
 
 // Check decides r, whatever its Tenant, as an engine with no options would. A nil
 // policy denies.
@@ -36,69 +60,117 @@ func (p *Policy) Check(r Request) Decision {
 	if p == nil {
 		return Decision{}
 	}
-	return p.decide(&r, false, nil)
+	return p.decide(&r, missingNeverMatches, nil)
 }
 
 // Format implements [fmt.Formatter], and prints none of the policy's values.
 func (p *Policy) Format(f fmt.State, _ rune) { fmt.Fprint(f, "rules.Policy") }
 
-// maxMatches is the most values that a request can match: an account, a nickname,
-// a location, a card in each form, and a prefix of each length.
-const maxMatches = 3 + 1 + maxCardKeys + 129
+// usualMatches is room for the values that one request matches: an account, a nickname,
+// a location, a method, a card in each form, a prefix of each length, and some routes.
+const usualMatches = 4 + 1 + maxCardKeys + 129 + 16
 
-func (p *Policy) decide(r *Request, strict bool, keys []*CardKey) Decision {
-	var room [maxMatches]value
+func (p *Policy) decide(r *Request, mode missingMode, keys []*CardKey) Decision {
+	var room [usualMatches]value
 	values, ok := p.lookUp(room[:0], r, keys)
 	if !ok {
-		return Decision{Reason: ReasonUnavailable}
+		return Decision{Reason: ReasonUnavailable, Err: errNoCardKey}
 	}
-	first, reason := p.index.first(values), ReasonNoMatch
+	now := p.timeOf(r)
+
+	first := p.index.first(values, now)
+	matched := outcome{reason: ReasonNoMatch}
 	if first != noRank {
-		if reason = p.outcomes[first].reason; reason == ReasonDenied {
-			return Decision{Reason: reason, RuleID: p.outcomes[first].id}
+		matched = p.outcomes[first]
+	}
+	if matched.reason == ReasonDenied {
+		return Decision{Reason: ReasonDenied, RuleID: matched.id}
+	}
+
+	// The request passes, unless one of the rules that the index leaves out comes before
+	// the allowlist's match.
+	missing := fieldSet(r.Unknown) & signalFields
+	if mode != missingNeverMatches {
+		missing |= r.emptySignals()
+	}
+	missing &= p.denyFields
+	ignored := missing
+	if mode == missingDenies {
+		ignored = signalFields
+	}
+	if missing != 0 {
+		if at := p.view(viewKey{listing: missing, ignored: ignored}).first(values, now); at < first {
+			return Decision{Reason: ReasonMissingSignal, RuleID: p.outcomes[at].id}
 		}
 	}
-	if strict {
-		lacks := r.lacks()
-		for _, n := range p.firstToNeed {
-			if n.rank < first && n.fields&lacks != 0 {
-				return Decision{Reason: ReasonMissingSignal, RuleID: p.outcomes[n.rank].id}
-			}
+	if p.hasDryRun {
+		if at := p.view(viewKey{dryRun: true, listing: allFields}).first(values, now); at < first {
+			return Decision{Allowed: true, DryRun: true, Reason: ReasonDenied, RuleID: p.outcomes[at].id}
 		}
 	}
-	return Decision{Allowed: true, Reason: reason}
+	if p.hasDryRun && missing != 0 {
+		if at := p.view(viewKey{dryRun: true, listing: missing, ignored: ignored}).first(values, now); at < first {
+			return Decision{Allowed: true, DryRun: true, Reason: ReasonMissingSignal, RuleID: p.outcomes[at].id}
+		}
+	}
+	return Decision{Allowed: true, Reason: matched.reason, RuleID: matched.id}
+}
+
+// timeOf returns the time of r. It reads the clock only if some rule expires.
+func (p *Policy) timeOf(r *Request) moment {
+	switch {
+	case p.index.expiries == nil:
+		return 0
+	case r.Time.IsZero():
+		return momentOf(time.Now())
+	}
+	return momentOf(r.Time)
 }
 
 // lookUp appends the policy's values that r matches. It fails if r has a card that
 // cannot be compared for want of a key.
 func (p *Policy) lookUp(values []value, r *Request, keys []*CardKey) (_ []value, ok bool) {
-	if n, ok := p.numbers[account][r.Account]; ok {
+	known := ^fieldSet(r.Unknown)
+	if n, ok := p.numbers[account][r.Account]; ok && known.has(account) {
 		values = append(values, valueOf(account, n))
 	}
-	if p.prefixes.Len() > 0 && r.IP.IsValid() {
+	if p.prefixes.Len() > 0 && r.IP.IsValid() && known.has(ip) {
 		values = p.appendPrefixes(values, p.prefixes.Innermost(r.IP))
 	}
 	var buf scratch
-	if p.numbers[nickname] != nil {
+	if p.numbers[nickname] != nil && known.has(nickname) {
 		values = p.appendKnown(values, nickname, buf.fold(r.Nickname))
 	}
-	if p.numbers[location] != nil {
+	if p.numbers[location] != nil && known.has(location) {
 		values = p.appendKnown(values, location, buf.fold(r.Location))
 	}
-	if p.numbers[bankCard] == nil {
+	if p.numbers[method] != nil {
+		values = p.appendKnown(values, method, buf.fold(r.Method))
+	}
+	if p.routes.Len() > 0 {
+		var room [16]uint32
+		for _, n := range p.routes.AppendMatches(room[:0], r.Path) {
+			values = append(values, valueOf(route, n))
+		}
+	}
+	if p.numbers[bankCard] == nil || !known.has(bankCard) {
 		return values, true
 	}
-	digits := buf.digits(r.BankCard)
+	return p.appendCard(values, buf.digits(r.BankCard), keys)
+}
+
+// appendCard appends the card with these digits, in clear and under each key.
+func (p *Policy) appendCard(values []value, digits []byte, keys []*CardKey) (_ []value, ok bool) {
 	if len(digits) == 0 {
 		return values, true
 	}
-	for _, id := range p.keyIDs {
-		key := keyWithID(keys, id)
-		if key == nil {
+	for _, use := range p.cardKeys {
+		if key := keyWithID(keys, use.id); key != nil {
+			h := key.hash(digits)
+			values = p.appendKnown(values, bankCard, h[:])
+		} else if use.enforced {
 			return nil, false
 		}
-		h := key.hash(digits)
-		values = p.appendKnown(values, bankCard, h[:])
 	}
 	return p.appendKnown(values, bankCard, digits), true
 }
@@ -123,22 +195,6 @@ func (p *Policy) appendPrefixes(values []value, n uint32) []value {
 		values = append(values, valueOf(ip, n))
 	}
 	return values
-}
-
-// lacks returns the fields that are empty once normalised.
-func (r *Request) lacks() (fields fieldSet) {
-	for f, empty := range [...]bool{
-		account:  strings.TrimSpace(r.Account) == "",
-		bankCard: !strings.ContainsAny(r.BankCard, "0123456789"),
-		nickname: strings.TrimSpace(r.Nickname) == "",
-		ip:       !r.IP.IsValid(),
-		location: strings.TrimSpace(r.Location) == "",
-	} {
-		if empty {
-			fields |= field(f).bit()
-		}
-	}
-	return fields
 }
 
 func (p *Policy) empty() bool { return len(p.outcomes) == 0 }

@@ -10,13 +10,15 @@ import (
 type Problem struct {
 	// Rule is an index into RuleSet.Deny, or -1 for the allowlist.
 	Rule int
-	// Field is "id", "accounts", "nicknames", "ips", "locations" or "bank_cards",
-	// or empty if the problem is the whole rule's.
+	// Field is a field's name in a rule file, such as "id", "ips" or "expires". It is
+	// empty if the problem is the whole rule's.
 	Field string
 	// Value is an index into the field's list.
 	Value int
 	// Message names the rule and the field, and says what is wrong.
 	Message string
+	// Entry counts from one in Allowlist.Entries. It is zero if the problem is elsewhere.
+	Entry int
 }
 
 // CompileError is every error in a rule set.
@@ -38,17 +40,25 @@ func (e *CompileError) Error() string {
 
 const inAllowlist = -1
 
-// source is a deny rule, or one field of the allowlist in the form of a rule.
+// source is a deny rule, or a part of the allowlist in the form of a rule.
 type source struct {
 	*Rule
 	index  int // as in Problem.Rule
+	entry  int // as in Problem.Entry
 	reason Reason
 }
 
+// unnamed reports whether s is one of the allowlist's plain lists, which have no ID.
+func (s source) unnamed() bool { return s.index == inAllowlist && s.entry == 0 }
+
 func (s source) name() string {
 	switch {
-	case s.index == inAllowlist:
+	case s.unnamed():
 		return "the allowlist"
+	case s.entry > 0 && s.ID == "":
+		return fmt.Sprintf("allowlist entry %d", s.entry)
+	case s.entry > 0:
+		return fmt.Sprintf("allowlist entry %.64q", hideCards(s.ID))
 	case s.ID == "" || s.idHasCard():
 		return fmt.Sprintf("rule %d", s.index+1)
 	}
@@ -75,7 +85,7 @@ func (s source) problem(field, text string) Problem {
 	if field != "" {
 		where += ", " + field
 	}
-	return Problem{Rule: s.index, Field: field, Message: where + ": " + text}
+	return Problem{Rule: s.index, Entry: s.entry, Field: field, Message: where + ": " + text}
 }
 
 func (s source) valueProblem(f field, i int, text string) Problem {

@@ -1,16 +1,13 @@
 package rules
 
-import (
-	"fmt"
-	"log/slog"
-	"net/netip"
-)
+import "time"
 
 // The limits on names and on a rule set.
 const (
 	// MaxTenantLen is the length in bytes of the longest tenant name.
 	MaxTenantLen = 255
 	maxValueLen  = 256 // bytes of a value or an ID
+	maxNoteLen   = 4096
 	maxValues    = 10_000_000
 )
 
@@ -20,12 +17,33 @@ type RuleSet struct {
 	Deny  []Rule    `json:"deny"`
 }
 
-// Allowlist exempts a request that has any one of its values from the deny rules,
-// except from those that are [Rule.Absolute].
+// Allowlist exempts a request from the deny rules, except from those that are
+// [Rule.Absolute]. It is enough that the request has any one of the listed values, or
+// matches any one of the entries.
 type Allowlist struct {
 	Accounts  []string `json:"accounts,omitempty"`
 	Nicknames []string `json:"nicknames,omitempty"`
 	IPs       []string `json:"ips,omitempty"`
+
+	// Entries are the exemptions that have a name. They are tried in order, and before
+	// the lists above.
+	Entries []AllowEntry `json:"entries,omitempty"`
+}
+
+// AllowEntry is a named part of an [Allowlist]. Like a [Rule], it matches a request if
+// every field that it lists matches.
+type AllowEntry struct {
+	// ID is reported as [Decision.RuleID]. It shares its names with [Rule.ID].
+	ID string `json:"id,omitempty"`
+	// Note is as in [Rule.Note].
+	Note string `json:"note,omitempty"`
+
+	Accounts  []string `json:"accounts,omitempty"`
+	Nicknames []string `json:"nicknames,omitempty"`
+	IPs       []string `json:"ips,omitempty"`
+
+	// Expires is as in [Rule.Expires].
+	Expires time.Time `json:"expires,omitzero"`
 }
 
 // Rule denies a request if every field that it lists matches. A field matches if
@@ -46,33 +64,19 @@ type Rule struct {
 
 	// Absolute puts the rule before the allowlist, as a sanctions list needs.
 	Absolute bool `json:"absolute,omitempty"`
-}
 
-// Request is what is known of a request. A zero field is a signal that it lacks,
-// and matches no rule. It prints and logs without its card.
-type Request struct {
-	Tenant, Account, Nickname string
-	IP                        netip.Addr
-	Location                  string
-	BankCard                  string `redact:"mask"`
+	// Methods confines the rule to requests with one of these methods. GET also
+	// stands for HEAD.
+	Methods []string `json:"methods,omitempty"`
+	// Routes confines the rule to requests whose path matches one of these patterns,
+	// such as /refunds, /orders/{id}/pay or /admin/*. The package's overview has the
+	// syntax.
+	Routes []string `json:"routes,omitempty"`
+	// Expires is the moment from which the rule no longer applies. Zero means never.
+	Expires time.Time `json:"expires,omitzero"`
+	// DryRun makes the rule deny nothing. A request that only such a rule would deny
+	// is logged and allowed, with [Decision.DryRun] set.
+	DryRun bool `json:"dry_run,omitempty"`
+	// Note tells people why the rule exists, in up to 4,096 bytes. It is never logged.
+	Note string `json:"note,omitempty"`
 }
-
-// LogValue implements [slog.LogValuer].
-func (r Request) LogValue() slog.Value {
-	var attrs []slog.Attr
-	add := func(key, value string, present bool) {
-		if present {
-			attrs = append(attrs, slog.String(key, value))
-		}
-	}
-	add("tenant", r.Tenant, r.Tenant != "")
-	add("account", r.Account, r.Account != "")
-	add("nickname", r.Nickname, r.Nickname != "")
-	add("ip", r.IP.String(), r.IP.IsValid())
-	add("location", r.Location, r.Location != "")
-	add("bank_card", hidden, r.BankCard != "")
-	return slog.GroupValue(attrs...)
-}
-
-// Format implements [fmt.Formatter].
-func (r Request) Format(f fmt.State, _ rune) { fmt.Fprint(f, r.LogValue()) }

@@ -42,7 +42,11 @@ func TestSQLRuleStore(t *testing.T) {
 		want := func(want rules.Decision) {
 			t.Helper()
 			must(t, e.Invalidate(ctx, "acme"))
-			if got := e.Check(ctx, eve); got != want {
+			got := e.Check(ctx, eve)
+			if want.Reason == rules.ReasonUnavailable {
+				want.Err = got.Err
+			}
+			if got != want {
 				t.Errorf("got %+v, want %+v", got, want)
 			}
 		}
