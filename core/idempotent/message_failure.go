@@ -2,17 +2,24 @@ package idempotent
 
 import (
 	"errors"
-	"strconv"
+	"fmt"
+	"slices"
 	"strings"
-	"unicode"
 )
 
 // ErrParked is the cause given for a message that did not run, because an earlier
 // one with its ordering key is not done and must not be overtaken.
 var ErrParked = errors.New("idempotent: parked behind an earlier message with the same key")
 
+// ErrCrashed is the cause given for a message that was dead-lettered because the
+// process died each time that its handler ran.
+var ErrCrashed = errors.New("idempotent: the process died while it handled the message")
+
 // Permanent marks err as one that no retry can mend, so that a [Consumer] dead-letters
-// the message at once. The mark survives wrapping. Permanent(nil) is nil.
+// the message at once. The mark survives wrapping, and it wins over the error that it
+// wraps: a permanent [ErrInFlight] is not waited out. Permanent(nil) is nil.
+//
+// A publisher uses the same mark for a message that its broker can never take.
 func Permanent(err error) error {
 	if err == nil {
 		return nil
@@ -20,12 +27,18 @@ func Permanent(err error) error {
 	return permanentError{err}
 }
 
+// IsPermanent reports whether err, or an error that it wraps, was marked by [Permanent].
+func IsPermanent(err error) bool {
+	_, marked := errors.AsType[permanentError](err)
+	return marked
+}
+
 type permanentError struct{ error }
 
 func (e permanentError) Unwrap() error { return e.error }
 
 // MessageError says why a [Consumer] gave a message up. It is the error that a
-// dead-letter function receives.
+// dead-letter function receives. [errors.Is] and [errors.As] find the error of any attempt.
 type MessageError struct {
 	// Consumer is the consumer's name.
 	Consumer string
@@ -36,52 +49,101 @@ type MessageError struct {
 	Attempts int
 	// Err is the last failure, or [ErrParked].
 	Err error
+
+	// earlier has the failures before the last, oldest first, up to maxEarlierErrors.
+	earlier []error
+	// source names the subscription that delivered the message, if that is known.
+	source string
 }
 
-func (e *MessageError) Error() string { return e.Err.Error() }
+const (
+	// maxEarlierErrors is how many failures a message remembers besides its last.
+	maxEarlierErrors = 32
+	// maxCauseSize is how much of an error's text a dead letter keeps.
+	maxCauseSize = 4096
+)
 
+// Error returns the last failure's text, followed by that of the earlier attempts
+// unless they all failed in the same words.
+func (e *MessageError) Error() string { return strings.Join(e.texts(), "") }
+
+// Unwrap returns the last failure.
 func (e *MessageError) Unwrap() error { return e.Err }
 
-// maxCauseSize is how much of an error's text a dead letter keeps.
-const maxCauseSize = 4096
-
-// DeadLetter returns m as it is to be published on a dead-letter topic. It keeps the
-// ID, key, value and headers, and sets these, of which the first is the version of
-// the list:
-//
-//	Belay-Dead-Format     1
-//	Belay-Dead-Topic      where the message came from
-//	Belay-Dead-Partition
-//	Belay-Dead-Offset
-//	Belay-Dead-Consumer   from the [MessageError] in cause
-//	Belay-Dead-Attempts
-//	Belay-Dead-Cause      cause's text after redact, as one line of up to 4,096 bytes
-func (m Message) DeadLetter(topic string, cause error, redact func(string) string) Message {
-	failure, ok := errors.AsType[*MessageError](cause)
-	if !ok {
-		failure = new(MessageError)
-	}
-	letter := Message{ID: m.ID, Key: m.Key, Value: m.Value, Headers: m.Headers, Topic: topic}
-	for _, h := range [...]Header{
-		{"Format", "1"},
-		{"Topic", m.Topic},
-		{"Partition", strconv.Itoa(int(m.Partition))},
-		{"Offset", strconv.FormatInt(m.Offset, 10)},
-		{"Consumer", failure.Consumer},
-		{"Attempts", strconv.Itoa(failure.Attempts)},
-		{"Cause", oneLine(redact(cause.Error()))},
-	} {
-		letter.Headers.Set("Belay-Dead-"+h.Name, h.Value)
-	}
-	return letter
+// Is reports whether an earlier attempt failed with target.
+func (e *MessageError) Is(target error) bool {
+	return slices.ContainsFunc(e.earlier, func(err error) bool { return errors.Is(err, target) })
 }
 
-func oneLine(s string) string {
-	s = strings.ToValidUTF8(s[:min(len(s), maxCauseSize)], "?")
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) {
-			return ' '
+// As finds the latest failure that matches target.
+func (e *MessageError) As(target any) bool {
+	if errors.As(e.Err, target) {
+		return true
+	}
+	for _, err := range slices.Backward(e.earlier) {
+		if errors.As(err, target) {
+			return true
 		}
-		return r
-	}, s)
+	}
+	return false
+}
+
+// Summary is [MessageError.Error] for storing: redacted, and at most 4,096 bytes of valid
+// UTF-8. If the text is too long, the attempts share the room, so that one long error
+// does not push out the others.
+func (e *MessageError) Summary(redact func(string) string) string {
+	// A text is cut only after it is redacted, since half a secret may not be recognised.
+	texts := e.texts()
+	sizes := make([]int, len(texts))
+	for i, text := range texts {
+		texts[i] = redact(text)
+		sizes[i] = len(texts[i])
+	}
+	share := fairShare(sizes, maxCauseSize)
+	for i, text := range texts {
+		texts[i] = cutText(text, share)
+	}
+	return strings.Join(texts, "")
+}
+
+// texts returns the last failure's text, and then one for each run of earlier attempts
+// that failed in the same words.
+func (e *MessageError) texts() []string {
+	last := e.Err.Error()
+	texts := []string{last}
+	for first := 0; first < len(e.earlier); {
+		text := e.earlier[first].Error()
+		end := first + 1
+		for end < len(e.earlier) && e.earlier[end].Error() == text {
+			end++
+		}
+		switch count := end - first; {
+		case count == len(e.earlier) && text == last:
+		case count == 1:
+			texts = append(texts, fmt.Sprintf(" | attempt %d: %s", end, text))
+		default:
+			texts = append(texts, fmt.Sprintf(" | attempts %d to %d: %s", first+1, end, text))
+		}
+		first = end
+	}
+	return texts
+}
+
+// fairShare returns the largest size to which all of sizes can be cut and still fit in
+// room. What the short ones do not need goes to the long ones.
+func fairShare(sizes []int, room int) int {
+	slices.Sort(sizes)
+	for i, size := range sizes {
+		share := room / (len(sizes) - i)
+		if size > share {
+			return share
+		}
+		room -= size
+	}
+	return sizes[len(sizes)-1]
+}
+
+// cutText returns at most size bytes of text, as valid UTF-8.
+func cutText(text string, size int) string {
+	return strings.ToValidUTF8(text[:min(len(text), size)], "?")
 }
