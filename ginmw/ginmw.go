@@ -8,7 +8,6 @@ package ginmw
 
 import (
 	"log/slog"
-	"net/http"
 
 	"github.com/gin-gonic/gin"
 
@@ -46,8 +45,3 @@ func Logger(log *slog.Logger, opts ...web.LoggerOption) gin.HandlerFunc {
 // SetCaller records who made the request, for Belay's middleware both inside and
 // outside the one that calls it.
 func SetCaller(c *gin.Context, who web.Caller) { setRequest(c, web.WithCaller(c.Request, who)) }
-
-func setRequest(c *gin.Context, r *http.Request) {
-	c.Request = r
-	c.Set(web.ContextKey, r.Context())
-}

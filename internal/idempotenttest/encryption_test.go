@@ -9,7 +9,7 @@ import (
 	"github.com/belay/belay/core/idempotent"
 	"github.com/belay/belay/core/redact"
 	"github.com/belay/belay/core/web"
-	"github.com/belay/belay/internal/webtest"
+	"github.com/belay/belay/internal/frameworks"
 )
 
 var (
@@ -18,7 +18,7 @@ var (
 )
 
 func TestEncryptionHidesResponsesAndFingerprints(t *testing.T) {
-	webtest.Each(t, func(t *testing.T, f webtest.Framework) {
+	frameworks.Each(t, func(t *testing.T, f frameworks.Framework) {
 		plain, sealed := newSpy(), newSpy()
 		setup{store: plain}.start(t, f).send(payment())
 		s := setup{store: sealed, options: options{web.WithEncryption(key1)}}.start(t, f)
@@ -33,7 +33,7 @@ func TestEncryptionHidesResponsesAndFingerprints(t *testing.T) {
 
 func TestRotationLosesNoRecord(t *testing.T) {
 	steps := []options{nil, {web.WithEncryption(key1)}, {web.WithEncryption(key1, key2)}, {web.WithEncryption(key2, key1)}, {web.WithEncryption(key2)}}
-	webtest.Each(t, func(t *testing.T, f webtest.Framework) {
+	frameworks.Each(t, func(t *testing.T, f frameworks.Framework) {
 		// A retry reaches an instance that is a step ahead or, once all have the new key, behind.
 		for _, pair := range [][2]int{{0, 1}, {1, 2}, {2, 1}, {2, 3}, {3, 2}, {3, 4}} {
 			store := idempotent.NewMemoryStore()
@@ -48,7 +48,7 @@ func TestRotationLosesNoRecord(t *testing.T) {
 }
 
 func TestAnUnreadableRecordDoesNotRunAgain(t *testing.T) {
-	webtest.Each(t, func(t *testing.T, f webtest.Framework) {
+	frameworks.Each(t, func(t *testing.T, f frameworks.Framework) {
 		other := newSpy()
 		setup{store: other, options: options{web.WithEncryption(key1)}}.start(t, f).send(payment("Account", "another"))
 		for _, value := range []string{string(other.value), "belay-sealed/1 unknown\nxx", "belay/2 200\n\n", ""} {

@@ -13,7 +13,7 @@ import (
 
 	"github.com/belay/belay/core/idempotent"
 	"github.com/belay/belay/core/web"
-	"github.com/belay/belay/internal/webtest"
+	"github.com/belay/belay/internal/frameworks"
 )
 
 var errHandler = errors.New("the handler's error")
@@ -73,7 +73,7 @@ func (e ending) handle(ctx context.Context, w http.ResponseWriter, _ *http.Reque
 }
 
 // eachEnding runs test for each ending that the framework has.
-func eachEnding(t *testing.T, f webtest.Framework, test func(*testing.T, ending)) {
+func eachEnding(t *testing.T, f frameworks.Framework, test func(*testing.T, ending)) {
 	for name, e := range endings {
 		if e.err == nil || f.Name != "nethttp" {
 			t.Run(name, func(t *testing.T) { test(t, e) })
@@ -82,7 +82,7 @@ func eachEnding(t *testing.T, f webtest.Framework, test func(*testing.T, ending)
 }
 
 func TestWhatBecomesOfAKey(t *testing.T) {
-	webtest.Each(t, func(t *testing.T, f webtest.Framework) {
+	frameworks.Each(t, func(t *testing.T, f frameworks.Framework) {
 		eachEnding(t, f, func(t *testing.T, e ending) {
 			s := setup{options: e.options, handler: e.handle}.start(t, f)
 			first := s.send(payment()).isFresh(e.status)
@@ -111,7 +111,7 @@ func TestWhatBecomesOfAKey(t *testing.T) {
 }
 
 func TestNoSuccessIsSeenBeforeTheCommit(t *testing.T) {
-	webtest.Each(t, func(t *testing.T, f webtest.Framework) {
+	frameworks.Each(t, func(t *testing.T, f frameworks.Framework) {
 		for err, status := range map[error]int{
 			idempotent.ErrUnavailable: 503,
 			idempotent.ErrLeaseLost:   409,
@@ -131,7 +131,7 @@ func TestWithTheStoreDownTheHandlerDoesNotRun(t *testing.T) {
 	down := storeFunc(func(context.Context, idempotent.Op, effect) (idempotent.Result, error) {
 		return idempotent.Result{}, fmt.Errorf("%w: db.internal refused", idempotent.ErrUnavailable)
 	})
-	webtest.Each(t, func(t *testing.T, f webtest.Framework) {
+	frameworks.Each(t, func(t *testing.T, f frameworks.Framework) {
 		s := setup{store: down, options: options{web.WithOptionalKey()}}.start(t, f)
 		got := s.send(payment()).isProblem(503).has("Retry-After", "1")
 		if s.ran(0); strings.Contains(got.body, "db.internal") || !strings.Contains(s.logs.String(), "db.internal") {
@@ -151,7 +151,7 @@ func slow(_ context.Context, w http.ResponseWriter, r *http.Request) error {
 }
 
 func TestAKeyInFlight(t *testing.T) {
-	webtest.Each(t, func(t *testing.T, f webtest.Framework) {
+	frameworks.Each(t, func(t *testing.T, f frameworks.Framework) {
 		for wait, want := range map[time.Duration]int{0: 409, 3 * time.Second: 409, time.Minute: 201} {
 			synctest.Test(t, func(t *testing.T) {
 				s := setup{handler: slow, options: options{web.WithInFlightWait(wait)}}.start(t, f)
@@ -177,7 +177,7 @@ func TestAKeyInFlight(t *testing.T) {
 }
 
 func TestAWaitEndsWithItsClient(t *testing.T) {
-	webtest.Each(t, func(t *testing.T, f webtest.Framework) {
+	frameworks.Each(t, func(t *testing.T, f frameworks.Framework) {
 		synctest.Test(t, func(t *testing.T) {
 			s := setup{handler: slow, options: options{web.WithInFlightWait(time.Minute)}}.start(t, f)
 			var first sync.WaitGroup
@@ -192,7 +192,7 @@ func TestAWaitEndsWithItsClient(t *testing.T) {
 }
 
 func TestConcurrentRetriesRunOnce(t *testing.T) {
-	webtest.Each(t, func(t *testing.T, f webtest.Framework) {
+	frameworks.Each(t, func(t *testing.T, f frameworks.Framework) {
 		s := setup{options: options{web.WithInFlightWait(time.Minute)}}.start(t, f)
 		var all sync.WaitGroup
 		for range 50 {
@@ -208,11 +208,11 @@ func TestConcurrentRetriesRunOnce(t *testing.T) {
 }
 
 func TestAClientThatGoesStopsNothing(t *testing.T) {
-	webtest.Each(t, func(t *testing.T, f webtest.Framework) {
+	frameworks.Each(t, func(t *testing.T, f frameworks.Framework) {
 		ctx, hangUp := context.WithCancel(t.Context())
 		var client context.Context
 		watch := before(func(_ http.ResponseWriter, r *http.Request) { client = r.Context() })
-		s := setup{outer: []webtest.Middleware{watch}, handler: func(_ context.Context, w http.ResponseWriter, r *http.Request) error {
+		s := setup{outer: []frameworks.Middleware{watch}, handler: func(_ context.Context, w http.ResponseWriter, r *http.Request) error {
 			hangUp()
 			<-client.Done()
 			select {
@@ -232,7 +232,7 @@ func TestAClientThatGoesStopsNothing(t *testing.T) {
 }
 
 func TestTheHandlerHasItsOwnTimeLimit(t *testing.T) {
-	webtest.Each(t, func(t *testing.T, f webtest.Framework) {
+	frameworks.Each(t, func(t *testing.T, f frameworks.Framework) {
 		synctest.Test(t, func(t *testing.T) {
 			limit := options{web.WithHandlerTimeout(3 * time.Second)}
 			s, start := setup{handler: slow, options: limit}.start(t, f), time.Now()

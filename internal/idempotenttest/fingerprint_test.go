@@ -12,7 +12,7 @@ import (
 	"testing/iotest"
 
 	"github.com/belay/belay/core/web"
-	"github.com/belay/belay/internal/webtest"
+	"github.com/belay/belay/internal/frameworks"
 )
 
 // multipartBody takes names and values. A name that has ".txt" in it is a file's.
@@ -75,10 +75,10 @@ func TestWhatMakesTwoRequestsTheSame(t *testing.T) {
 		"another hash":           {first: json(`1`), second: json(`2`), options: options{web.WithFingerprintHash(sha512.New)}},
 	}
 	parseForm := before(func(_ http.ResponseWriter, r *http.Request) { r.PostFormValue("csrf") })
-	webtest.Each(t, func(t *testing.T, f webtest.Framework) {
+	frameworks.Each(t, func(t *testing.T, f frameworks.Framework) {
 		for name, c := range cases {
 			t.Run(name, func(t *testing.T) {
-				for _, outer := range [][]webtest.Middleware{nil, {parseForm}} {
+				for _, outer := range [][]frameworks.Middleware{nil, {parseForm}} {
 					s := setup{options: c.options, outer: outer}.start(t, f)
 					send := func(r sent, trace string) reply {
 						return s.send(request(r.line, r.body, keyHeader, "k", "Content-Type", r.contentType, "Traceparent", trace, "Date", trace))
@@ -97,9 +97,9 @@ func TestWhatMakesTwoRequestsTheSame(t *testing.T) {
 }
 
 func TestABodyThatCannotBeSeenIsRefused(t *testing.T) {
-	webtest.Each(t, func(t *testing.T, f webtest.Framework) {
+	frameworks.Each(t, func(t *testing.T, f frameworks.Framework) {
 		consume := before(func(_ http.ResponseWriter, r *http.Request) { _, _ = io.Copy(io.Discard, r.Body) })
-		s := setup{outer: []webtest.Middleware{consume}}.start(t, f)
+		s := setup{outer: []frameworks.Middleware{consume}}.start(t, f)
 		s.send(payment()).isProblem(500)
 		s.ran(0)
 
@@ -112,9 +112,9 @@ func TestABodyThatCannotBeSeenIsRefused(t *testing.T) {
 }
 
 func TestRequestLimit(t *testing.T) {
-	webtest.Each(t, func(t *testing.T, f webtest.Framework) {
+	frameworks.Each(t, func(t *testing.T, f frameworks.Framework) {
 		outerLimit := before(func(w http.ResponseWriter, r *http.Request) { r.Body = http.MaxBytesReader(w, r.Body, 20) })
-		for limit, c := range map[int]setup{1 << 20: {}, 10: {options: options{web.WithMaxRequestBytes(10)}}, 20: {outer: []webtest.Middleware{outerLimit}}} {
+		for limit, c := range map[int]setup{1 << 20: {}, 10: {options: options{web.WithMaxRequestBytes(10)}}, 20: {outer: []frameworks.Middleware{outerLimit}}} {
 			s := c.start(t, f)
 			chunked := request("POST /pay", strings.Repeat("x", limit+1), keyHeader, "k")
 			chunked.ContentLength = -1

@@ -12,7 +12,7 @@ import (
 	"github.com/belay/belay/core/web"
 	"github.com/belay/belay/echomw"
 	"github.com/belay/belay/ginmw"
-	"github.com/belay/belay/internal/webtest"
+	"github.com/belay/belay/internal/frameworks"
 )
 
 // These tests are of what only one framework can do, and run without Logger.
@@ -98,7 +98,7 @@ func TestEchoErrorCountsAsItsStatus(t *testing.T) {
 }
 
 func TestAStrippedPrefixIsPartOfThePath(t *testing.T) {
-	guarded := webtest.Frameworks()[0].Serve("/pay", func(context.Context, http.ResponseWriter, *http.Request) error { return nil }, guard(idempotent.NewMemoryStore()))
+	guarded := frameworks.All()[0].Serve("/pay", func(context.Context, http.ResponseWriter, *http.Request) error { return nil }, guard(idempotent.NewMemoryStore()))
 	mux := http.NewServeMux()
 	mux.Handle("/shop1/", http.StripPrefix("/shop1", guarded))
 	mux.Handle("/shop2/", http.StripPrefix("/shop2", guarded))

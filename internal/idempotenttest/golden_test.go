@@ -9,7 +9,7 @@ import (
 
 	"github.com/belay/belay/core/idempotent"
 	"github.com/belay/belay/core/web"
-	"github.com/belay/belay/internal/webtest"
+	"github.com/belay/belay/internal/frameworks"
 )
 
 // The values in this file are in users' databases. If a test here fails, the code
@@ -39,7 +39,7 @@ func TestGoldenKeysAndFingerprints(t *testing.T) {
 		{"keyed", "POST /pay", "", ann, options{web.WithEncryption(key1)},
 			"http:a8b8c3b85b7bac5ead93405ba84aa8da", "8193c6edc160da2ba35812c3d65b4eb99ad88f96d597a5608844bf975ba3bbbbd0"},
 	}
-	webtest.Each(t, func(t *testing.T, f webtest.Framework) {
+	frameworks.Each(t, func(t *testing.T, f frameworks.Framework) {
 		for _, c := range cases {
 			store := newSpy()
 			setup{store: store, options: c.options}.start(t, f).send(request(c.line, c.body, c.header...)).isFresh(201)
@@ -63,7 +63,7 @@ const (
 )
 
 func TestGoldenResponsesAreWritten(t *testing.T) {
-	webtest.Each(t, func(t *testing.T, f webtest.Framework) {
+	frameworks.Each(t, func(t *testing.T, f frameworks.Framework) {
 		for want, opts := range map[string]options{goldenResponse: nil, goldenOmitted: {web.WithMaxResponseBytes(1)}} {
 			store := newSpy()
 			setup{store: store, options: opts, handler: func(_ context.Context, w http.ResponseWriter, _ *http.Request) error {
@@ -79,7 +79,7 @@ func TestGoldenResponsesAreWritten(t *testing.T) {
 }
 
 func TestGoldenResponsesAreRead(t *testing.T) {
-	webtest.Each(t, func(t *testing.T, f webtest.Framework) {
+	frameworks.Each(t, func(t *testing.T, f frameworks.Framework) {
 		replay := func(value string) reply {
 			return setup{options: options{web.WithEncryption(key2, key1)}, store: storeFunc(func(context.Context, idempotent.Op, effect) (idempotent.Result, error) {
 				return idempotent.Result{Value: []byte(value), Replayed: true}, nil

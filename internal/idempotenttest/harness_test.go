@@ -18,7 +18,7 @@ import (
 	"github.com/belay/belay/core/web"
 	"github.com/belay/belay/echomw"
 	"github.com/belay/belay/ginmw"
-	"github.com/belay/belay/internal/webtest"
+	"github.com/belay/belay/internal/frameworks"
 	"github.com/belay/belay/nethttpmw"
 )
 
@@ -26,8 +26,8 @@ const keyHeader = "Idempotency-Key"
 
 type options = []web.IdempotentOption
 
-func guard(s idempotent.Store, opts ...web.IdempotentOption) webtest.Middleware {
-	return webtest.Middleware{HTTP: nethttpmw.Idempotent(s, opts...), Gin: ginmw.Idempotent(s, opts...), Echo: echomw.Idempotent(s, opts...)}
+func guard(s idempotent.Store, opts ...web.IdempotentOption) frameworks.Middleware {
+	return frameworks.Middleware{HTTP: nethttpmw.Idempotent(s, opts...), Gin: ginmw.Idempotent(s, opts...), Echo: echomw.Idempotent(s, opts...)}
 }
 
 // setup describes a service. Its zero value has a memory store, and a handler that
@@ -35,8 +35,8 @@ func guard(s idempotent.Store, opts ...web.IdempotentOption) webtest.Middleware 
 type setup struct {
 	store        idempotent.Store
 	options      options
-	handler      webtest.Handler
-	outer, inner []webtest.Middleware
+	handler      frameworks.Handler
+	outer, inner []frameworks.Middleware
 }
 
 // service is Logger, authentication, Idempotent and a handler on the route /{name}.
@@ -44,15 +44,15 @@ type service struct {
 	http.Handler
 	t    *testing.T
 	runs atomic.Int32
-	logs webtest.Logs
+	logs frameworks.Logs
 }
 
-func (c setup) start(t *testing.T, f webtest.Framework) *service {
+func (c setup) start(t *testing.T, f frameworks.Framework) *service {
 	s := &service{t: t}
 	if c.store == nil {
 		c.store = idempotent.NewMemoryStore()
 	}
-	chain := slices.Concat([]webtest.Middleware{webtest.Logger(s.logs.Logger()), webtest.Auth()}, c.outer, []webtest.Middleware{guard(c.store, c.options...)}, c.inner)
+	chain := slices.Concat([]frameworks.Middleware{frameworks.Logger(s.logs.Logger()), frameworks.Auth()}, c.outer, []frameworks.Middleware{guard(c.store, c.options...)}, c.inner)
 	s.Handler = f.Serve("/{name}", func(ctx context.Context, w http.ResponseWriter, r *http.Request) error {
 		run := s.runs.Add(1)
 		if c.handler != nil {

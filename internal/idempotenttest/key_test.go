@@ -12,7 +12,7 @@ import (
 
 	"github.com/belay/belay/core/idempotent"
 	"github.com/belay/belay/core/web"
-	"github.com/belay/belay/internal/webtest"
+	"github.com/belay/belay/internal/frameworks"
 )
 
 // echoKey answers with the key and the body that the handler sees.
@@ -22,7 +22,7 @@ func echoKey(ctx context.Context, w http.ResponseWriter, r *http.Request) error 
 }
 
 func TestEachSpellingOfAKeyIsTheSameKey(t *testing.T) {
-	webtest.Each(t, func(t *testing.T, f webtest.Framework) {
+	frameworks.Each(t, func(t *testing.T, f frameworks.Framework) {
 		s := setup{handler: echoKey}.start(t, f)
 		first := s.send(request("POST /pay", "body", keyHeader, `a\b`)).isFresh(201)
 		if first.body != `a\b|body` {
@@ -43,7 +43,7 @@ func TestEachSpellingOfAKeyIsTheSameKey(t *testing.T) {
 }
 
 func TestMissingAndMalformedKeys(t *testing.T) {
-	webtest.Each(t, func(t *testing.T, f webtest.Framework) {
+	frameworks.Each(t, func(t *testing.T, f frameworks.Framework) {
 		required, optional := setup{}.start(t, f), setup{options: options{web.WithOptionalKey()}}.start(t, f)
 		for _, header := range [][]string{nil, {keyHeader, ""}, {keyHeader, `""`}, {keyHeader, `" "`}, {keyHeader, "null"}, {keyHeader, "undefined"}} {
 			required.send(request("POST /pay", "", header...)).isProblem(400)
@@ -64,7 +64,7 @@ func TestMissingAndMalformedKeys(t *testing.T) {
 }
 
 func TestMethods(t *testing.T) {
-	webtest.Each(t, func(t *testing.T, f webtest.Framework) {
+	frameworks.Each(t, func(t *testing.T, f frameworks.Framework) {
 		usual, chosen := setup{}.start(t, f), setup{options: options{web.WithIdempotentMethods("delete")}}.start(t, f)
 		for _, method := range []string{"GET", "POST", "PUT", "PATCH", "DELETE"} {
 			for s, want := range map[*service]bool{usual: method == "POST" || method == "PATCH", chosen: method == "DELETE"} {
@@ -78,7 +78,7 @@ func TestMethods(t *testing.T) {
 }
 
 func TestKeyFromHeader(t *testing.T) {
-	webtest.Each(t, func(t *testing.T, f webtest.Framework) {
+	frameworks.Each(t, func(t *testing.T, f frameworks.Framework) {
 		s := setup{options: options{web.WithKeyFromHeader("x-delivery")}}.start(t, f)
 		s.send(payment()).isProblem(400)
 		first := s.send(request("POST /hook", "", "X-Delivery", "7")).isFresh(201)
@@ -88,7 +88,7 @@ func TestKeyFromHeader(t *testing.T) {
 
 func TestKeyFromField(t *testing.T) {
 	const form = "application/x-www-form-urlencoded"
-	webtest.Each(t, func(t *testing.T, f webtest.Framework) {
+	frameworks.Each(t, func(t *testing.T, f frameworks.Framework) {
 		s := setup{options: options{web.WithKeyFromField("order.no")}, handler: echoKey}.start(t, f)
 		parts, partsType := multipartBody("boundary", "order.no", "in parts")
 		for key, c := range map[string][2]string{
@@ -123,7 +123,7 @@ func TestKeyFromField(t *testing.T) {
 }
 
 func TestKeyFromFingerprintLastsForItsWindow(t *testing.T) {
-	webtest.Each(t, func(t *testing.T, f webtest.Framework) {
+	frameworks.Each(t, func(t *testing.T, f frameworks.Framework) {
 		synctest.Test(t, func(t *testing.T) {
 			s := setup{options: options{web.WithKeyFromFingerprint(10 * time.Second), web.WithKeyTTL(time.Hour)}}.start(t, f)
 			time.Sleep(5 * time.Second) // The window starts with the request, not with the clock.
@@ -139,7 +139,7 @@ func TestKeyFromFingerprintLastsForItsWindow(t *testing.T) {
 }
 
 func TestKeyFromFunc(t *testing.T) {
-	webtest.Each(t, func(t *testing.T, f webtest.Framework) {
+	frameworks.Each(t, func(t *testing.T, f frameworks.Framework) {
 		s := setup{handler: echoKey, options: options{web.WithKeyFromFunc(func(r *http.Request, body []byte) (string, error) {
 			if string(body) == "bad" {
 				return "", errors.New("for the operator")
@@ -161,7 +161,7 @@ func TestKeyFromFunc(t *testing.T) {
 }
 
 func TestKeysAreScoped(t *testing.T) {
-	webtest.Each(t, func(t *testing.T, f webtest.Framework) {
+	frameworks.Each(t, func(t *testing.T, f frameworks.Framework) {
 		store := idempotent.NewMemoryStore()
 		s := setup{store: store}.start(t, f)
 		first := s.send(payment("Tenant", "ab", "Account", "c", "Nickname", "old", "Authorization", "Bearer old")).isFresh(201)
@@ -177,7 +177,7 @@ func TestKeysAreScoped(t *testing.T) {
 }
 
 func TestKeyScopeFunction(t *testing.T) {
-	webtest.Each(t, func(t *testing.T, f webtest.Framework) {
+	frameworks.Each(t, func(t *testing.T, f frameworks.Framework) {
 		s := setup{options: options{web.WithKeyScope(func(r *http.Request) string { return r.Header.Get("Shop") })}}.start(t, f)
 		first := s.send(payment("Shop", "1", "Account", "ann", "Authorization", "a")).isFresh(201)
 		s.send(payment("Shop", "1", "Account", "bob", "Authorization", "b")).isReplayOf(first)
@@ -189,7 +189,7 @@ func TestKeyScopeFunction(t *testing.T) {
 }
 
 func TestWithNoCallerOneUserNeverGetsAnothersResponse(t *testing.T) {
-	webtest.Each(t, func(t *testing.T, f webtest.Framework) {
+	frameworks.Each(t, func(t *testing.T, f frameworks.Framework) {
 		for _, name := range []string{"Authorization", "Cookie", "X-Api-Key", "Apikey", "X-Auth-Token", "X-Session-Id", "X-Forwarded-User"} {
 			for _, caller := range [][]string{nil, {"Tenant", "t", "Nickname", "no account"}} {
 				s := setup{}.start(t, f)
@@ -203,7 +203,7 @@ func TestWithNoCallerOneUserNeverGetsAnothersResponse(t *testing.T) {
 }
 
 func TestTTL(t *testing.T) {
-	webtest.Each(t, func(t *testing.T, f webtest.Framework) {
+	frameworks.Each(t, func(t *testing.T, f frameworks.Framework) {
 		synctest.Test(t, func(t *testing.T) {
 			for ttl, opts := range map[time.Duration]options{24 * time.Hour: nil, time.Minute: {web.WithKeyTTL(time.Minute)}} {
 				s := setup{options: opts}.start(t, f)
@@ -218,9 +218,9 @@ func TestTTL(t *testing.T) {
 }
 
 func TestMountedTwice(t *testing.T) {
-	webtest.Each(t, func(t *testing.T, f webtest.Framework) {
+	frameworks.Each(t, func(t *testing.T, f frameworks.Framework) {
 		store := idempotent.NewMemoryStore()
-		s := setup{store: store, inner: []webtest.Middleware{guard(store)}}.start(t, f)
+		s := setup{store: store, inner: []frameworks.Middleware{guard(store)}}.start(t, f)
 		first := s.send(payment()).isFresh(201)
 		s.send(payment()).isReplayOf(first)
 	})
@@ -228,7 +228,7 @@ func TestMountedTwice(t *testing.T) {
 
 func TestTheHandlerAndTheAccessRecordKnowTheKey(t *testing.T) {
 	const trace = "4bf92f3577b34da6a3ce929d0e0e4736"
-	webtest.Each(t, func(t *testing.T, f webtest.Framework) {
+	frameworks.Each(t, func(t *testing.T, f frameworks.Framework) {
 		var scoped, traced string
 		s := setup{handler: func(ctx context.Context, w http.ResponseWriter, _ *http.Request) error {
 			scoped, traced = idempotent.ScopedKey(ctx), idempotent.TraceID(ctx)

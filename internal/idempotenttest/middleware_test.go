@@ -12,12 +12,12 @@ import (
 	"github.com/labstack/echo/v4"
 	echomiddleware "github.com/labstack/echo/v4/middleware"
 
-	"github.com/belay/belay/internal/webtest"
+	"github.com/belay/belay/internal/frameworks"
 )
 
 // before is a middleware that calls do, and then the next one.
-func before(do func(http.ResponseWriter, *http.Request)) webtest.Middleware {
-	return webtest.Middleware{
+func before(do func(http.ResponseWriter, *http.Request)) frameworks.Middleware {
+	return frameworks.Middleware{
 		HTTP: func(next http.Handler) http.Handler {
 			return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 				do(w, r)
@@ -36,8 +36,8 @@ func before(do func(http.ResponseWriter, *http.Request)) webtest.Middleware {
 
 // compression is each framework's usual compressor. Given a short body, the ones
 // for net/http and gin change their minds after the handler has written it.
-func compression() webtest.Middleware {
-	return webtest.Middleware{
+func compression() frameworks.Middleware {
+	return frameworks.Middleware{
 		HTTP: func(next http.Handler) http.Handler { return gzhttp.GzipHandler(next) },
 		Gin:  gingzip.Gzip(gzip.DefaultCompression, gingzip.WithMinLength(1024)),
 		Echo: echomiddleware.Gzip(),

@@ -9,11 +9,11 @@ import (
 	"testing"
 
 	"github.com/belay/belay/core/web"
-	"github.com/belay/belay/internal/webtest"
+	"github.com/belay/belay/internal/frameworks"
 )
 
 func TestAReplayHasTheHandlersHeadersAndNoOthers(t *testing.T) {
-	webtest.Each(t, func(t *testing.T, f webtest.Framework) {
+	frameworks.Each(t, func(t *testing.T, f frameworks.Framework) {
 		outer := before(func(w http.ResponseWriter, r *http.Request) {
 			try := r.Header.Get("Try")
 			for _, name := range []string{"Ratelimit-Remaining", "Vary", "Cache-Control", "X-Frame-Options", "Set-Cookie"} {
@@ -21,7 +21,7 @@ func TestAReplayHasTheHandlersHeadersAndNoOthers(t *testing.T) {
 			}
 		})
 		store := newSpy()
-		s := setup{store: store, outer: []webtest.Middleware{outer}, handler: func(_ context.Context, w http.ResponseWriter, _ *http.Request) error {
+		s := setup{store: store, outer: []frameworks.Middleware{outer}, handler: func(_ context.Context, w http.ResponseWriter, _ *http.Request) error {
 			h := w.Header()
 			h.Set("Content-Type", "application/octet-stream")
 			h["Link"] = []string{"<b>", "<a>"}
@@ -53,7 +53,7 @@ func TestAReplayHasTheHandlersHeadersAndNoOthers(t *testing.T) {
 }
 
 func TestResponsesWithNoBody(t *testing.T) {
-	webtest.Each(t, func(t *testing.T, f webtest.Framework) {
+	frameworks.Each(t, func(t *testing.T, f frameworks.Framework) {
 		for want, statuses := range map[int][]int{200: nil, 204: {204}, 303: {103, 303}} {
 			s := setup{handler: func(_ context.Context, w http.ResponseWriter, _ *http.Request) error {
 				w.Header().Set("Location", "/7")
@@ -71,7 +71,7 @@ func TestResponsesWithNoBody(t *testing.T) {
 }
 
 func TestTheFirstResponseHasItsTrailers(t *testing.T) {
-	webtest.Each(t, func(t *testing.T, f webtest.Framework) {
+	frameworks.Each(t, func(t *testing.T, f frameworks.Framework) {
 		url, _ := setup{handler: func(_ context.Context, w http.ResponseWriter, _ *http.Request) error {
 			w.Header().Set("Trailer", "digest")
 			defer w.Header().Set("Digest", "1")
@@ -91,9 +91,9 @@ func TestTheFirstResponseHasItsTrailers(t *testing.T) {
 
 func TestCompressionOnEitherSide(t *testing.T) {
 	accepts := []string{"gzip", "br, gzip;q=0.5", "zstd, gzip", "br", "identity", ""}
-	webtest.Each(t, func(t *testing.T, f webtest.Framework) {
+	frameworks.Each(t, func(t *testing.T, f frameworks.Framework) {
 		for _, body := range []string{"short", strings.Repeat("long ", 1000)} {
-			for side, c := range map[string]setup{"outside": {outer: []webtest.Middleware{compression()}}, "inside": {inner: []webtest.Middleware{compression()}}} {
+			for side, c := range map[string]setup{"outside": {outer: []frameworks.Middleware{compression()}}, "inside": {inner: []frameworks.Middleware{compression()}}} {
 				t.Run(fmt.Sprint(side, len(body)), func(t *testing.T) {
 					c.handler = func(_ context.Context, w http.ResponseWriter, _ *http.Request) error { return write(w, 201, body) }
 					for _, firstAccepts := range accepts {
@@ -120,7 +120,7 @@ func TestCompressionOnEitherSide(t *testing.T) {
 }
 
 func TestAResponseTooLargeToStoreDoesNotRunAgain(t *testing.T) {
-	webtest.Each(t, func(t *testing.T, f webtest.Framework) {
+	frameworks.Each(t, func(t *testing.T, f frameworks.Framework) {
 		for _, c := range []struct {
 			size, header int
 			options      options
@@ -156,7 +156,7 @@ func TestAResponseTooLargeToStoreDoesNotRunAgain(t *testing.T) {
 }
 
 func TestProblemRenderer(t *testing.T) {
-	webtest.Each(t, func(t *testing.T, f webtest.Framework) {
+	frameworks.Each(t, func(t *testing.T, f frameworks.Framework) {
 		s := setup{options: options{web.WithProblemRenderer(func(w http.ResponseWriter, _ *http.Request, p web.Problem) {
 			_ = write(w, p.Status, "ours: "+p.Title)
 		})}}.start(t, f)

@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"github.com/belay/belay/core/sqlstore"
+	"github.com/belay/belay/internal/frameworks"
 	"github.com/belay/belay/internal/testenv"
-	"github.com/belay/belay/internal/webtest"
 )
 
 // ledger is a real database, with a table for handlers to write to.
@@ -18,18 +18,18 @@ type ledger struct {
 	store *sqlstore.Store
 }
 
-func eachLedger(t *testing.T, test func(*testing.T, webtest.Framework, ledger)) {
+func eachLedger(t *testing.T, test func(*testing.T, frameworks.Framework, ledger)) {
 	testenv.EachDatabase(t, func(t *testing.T, d testenv.Database) {
 		db := d.Migrated(t)
 		if _, err := db.ExecContext(t.Context(), "CREATE TABLE ledger (n INT)"); err != nil {
 			t.Fatal(err)
 		}
-		webtest.Each(t, func(t *testing.T, f webtest.Framework) { test(t, f, ledger{db, sqlstore.New(db, d.Dialect)}) })
+		frameworks.Each(t, func(t *testing.T, f frameworks.Framework) { test(t, f, ledger{db, sqlstore.New(db, d.Dialect)}) })
 	})
 }
 
 // writing returns a handler that adds a row in the request's transaction, and then calls next.
-func writing(t *testing.T, next webtest.Handler) webtest.Handler {
+func writing(t *testing.T, next frameworks.Handler) frameworks.Handler {
 	return func(ctx context.Context, w http.ResponseWriter, r *http.Request) error {
 		tx, err := sqlstore.Tx(ctx)
 		if err == nil {
@@ -53,7 +53,7 @@ func (l ledger) take(t *testing.T) int64 {
 }
 
 func TestTheTransactionCommitsOnlyWithAStoredResponse(t *testing.T) {
-	eachLedger(t, func(t *testing.T, f webtest.Framework, l ledger) {
+	eachLedger(t, func(t *testing.T, f frameworks.Framework, l ledger) {
 		eachEnding(t, f, func(t *testing.T, e ending) {
 			s := setup{store: l.store, options: e.options, handler: writing(t, e.handle)}.start(t, f)
 			s.send(payment("Account", t.Name())).isFresh(e.status)
@@ -67,7 +67,7 @@ func TestTheTransactionCommitsOnlyWithAStoredResponse(t *testing.T) {
 }
 
 func TestAHandlerThatCommitsIsNotRunAgain(t *testing.T) {
-	eachLedger(t, func(t *testing.T, f webtest.Framework, l ledger) {
+	eachLedger(t, func(t *testing.T, f frameworks.Framework, l ledger) {
 		for _, status := range []int{201, 500} {
 			s := setup{store: l.store, handler: writing(t, func(ctx context.Context, w http.ResponseWriter, _ *http.Request) error {
 				tx, _ := sqlstore.Tx(ctx)
@@ -84,7 +84,7 @@ func TestAHandlerThatCommitsIsNotRunAgain(t *testing.T) {
 }
 
 func TestWithTheDatabaseGoneTheHandlerDoesNotRun(t *testing.T) {
-	eachLedger(t, func(t *testing.T, f webtest.Framework, l ledger) {
+	eachLedger(t, func(t *testing.T, f frameworks.Framework, l ledger) {
 		l.db.Close()
 		s := setup{store: l.store}.start(t, f)
 		s.send(payment()).isProblem(503)

@@ -10,14 +10,14 @@ import (
 
 	"github.com/belay/belay/core/idempotent"
 	"github.com/belay/belay/core/web"
-	"github.com/belay/belay/internal/webtest"
+	"github.com/belay/belay/internal/frameworks"
 )
 
 const event = "data: 1\n\n"
 
 // streaming starts a service whose handler sends an event, waits until a client has
 // it, and then does the rest. It returns what the client read after that event.
-func streaming(t *testing.T, f webtest.Framework, c setup, rest func(http.ResponseWriter) error) (*service, string, error) {
+func streaming(t *testing.T, f frameworks.Framework, c setup, rest func(http.ResponseWriter) error) (*service, string, error) {
 	t.Helper()
 	received := make(chan struct{})
 	c.handler = func(_ context.Context, w http.ResponseWriter, r *http.Request) error {
@@ -55,7 +55,7 @@ func secondEvent(w http.ResponseWriter) error {
 }
 
 func TestAStreamIsLiveAndThenReplayed(t *testing.T) {
-	webtest.Each(t, func(t *testing.T, f webtest.Framework) {
+	frameworks.Each(t, func(t *testing.T, f frameworks.Framework) {
 		s, rest, err := streaming(t, f, setup{}, secondEvent)
 		if err != nil || rest != event {
 			t.Fatalf("read %q, %v", rest, err)
@@ -71,7 +71,7 @@ func TestAStreamIsLiveAndThenReplayed(t *testing.T) {
 }
 
 func TestAStreamThatFailsIsCutOffAndDoesNotRunAgain(t *testing.T) {
-	webtest.Each(t, func(t *testing.T, f webtest.Framework) {
+	frameworks.Each(t, func(t *testing.T, f frameworks.Framework) {
 		endings := []func(http.ResponseWriter) error{func(http.ResponseWriter) error { panic("half way") }}
 		if f.Name != "nethttp" {
 			endings = append(endings, func(http.ResponseWriter) error { return errors.New("half way") })
@@ -88,7 +88,7 @@ func TestAStreamThatFailsIsCutOffAndDoesNotRunAgain(t *testing.T) {
 }
 
 func TestAStreamThatIsNotCommittedIsCutOff(t *testing.T) {
-	webtest.Each(t, func(t *testing.T, f webtest.Framework) {
+	frameworks.Each(t, func(t *testing.T, f frameworks.Framework) {
 		if _, _, err := streaming(t, f, setup{store: failingCommit(idempotent.ErrUnavailable)}, secondEvent); err == nil {
 			t.Error("the client read what looks like a whole response")
 		}
@@ -96,7 +96,7 @@ func TestAStreamThatIsNotCommittedIsCutOff(t *testing.T) {
 }
 
 func TestAHijackedRequestDoesNotRunAgain(t *testing.T) {
-	webtest.Each(t, func(t *testing.T, f webtest.Framework) {
+	frameworks.Each(t, func(t *testing.T, f frameworks.Framework) {
 		s := setup{handler: func(_ context.Context, w http.ResponseWriter, _ *http.Request) error {
 			conn, _, err := http.NewResponseController(w).Hijack()
 			if err != nil {

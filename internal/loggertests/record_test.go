@@ -16,7 +16,7 @@ import (
 
 	"github.com/belay/belay/core/redact"
 	"github.com/belay/belay/core/web"
-	"github.com/belay/belay/internal/webtest"
+	"github.com/belay/belay/internal/frameworks"
 	"github.com/belay/belay/slogredact"
 )
 
@@ -31,13 +31,13 @@ func request(method, target, body string, headers ...string) *http.Request {
 }
 
 // serve sends r through Logger, with a logger that redacts nothing, and then Auth.
-func serve(f webtest.Framework, route string, h webtest.Handler, r *http.Request, opts ...web.LoggerOption) (*webtest.Logs, *httptest.ResponseRecorder) {
-	logs, w := new(webtest.Logs), httptest.NewRecorder()
-	f.Serve(route, h, webtest.Logger(logs.Logger(), opts...), webtest.Auth()).ServeHTTP(w, r)
+func serve(f frameworks.Framework, route string, h frameworks.Handler, r *http.Request, opts ...web.LoggerOption) (*frameworks.Logs, *httptest.ResponseRecorder) {
+	logs, w := new(frameworks.Logs), httptest.NewRecorder()
+	f.Serve(route, h, frameworks.Logger(logs.Logger(), opts...), frameworks.Auth()).ServeHTTP(w, r)
 	return logs, w
 }
 
-func respond(status int, body string) webtest.Handler {
+func respond(status int, body string) frameworks.Handler {
 	return func(_ context.Context, w http.ResponseWriter, _ *http.Request) error {
 		w.WriteHeader(status)
 		if body != "" {
@@ -47,7 +47,7 @@ func respond(status int, body string) webtest.Handler {
 	}
 }
 
-func expect(t *testing.T, got, want webtest.Record) {
+func expect(t *testing.T, got, want frameworks.Record) {
 	t.Helper()
 	for key, value := range want {
 		if !reflect.DeepEqual(got[key], value) {
@@ -57,11 +57,11 @@ func expect(t *testing.T, got, want webtest.Record) {
 }
 
 func TestOneRecordForEachRequest(t *testing.T) {
-	webtest.Each(t, func(t *testing.T, f webtest.Framework) {
+	frameworks.Each(t, func(t *testing.T, f frameworks.Framework) {
 		r := request("POST", "/users/7/reset/"+secret+"?api_key=x7Wv&page=2", "", "Tenant", "acme", "Account", "17")
 		logs, w := serve(f, "/users/{id}/reset/{token}", respond(201, "hello"), r)
 		record := logs.One(t)
-		expect(t, record, webtest.Record{
+		expect(t, record, frameworks.Record{
 			"level": "INFO", "msg": "request", "method": "POST", "route": f.Route("/users/{id}/reset/{token}"), "path": "/users/7/reset/[REDACTED]",
 			"query": "api_key=[REDACTED]&page=2", "status": 201.0, "bytes": 5.0, "client_ip": "192.0.2.1",
 			"request_id": w.Header().Get("X-Request-Id"), "tenant": "acme", "account": "17",
@@ -73,17 +73,17 @@ func TestOneRecordForEachRequest(t *testing.T) {
 }
 
 func TestTheLevelFollowsTheStatus(t *testing.T) {
-	webtest.Each(t, func(t *testing.T, f webtest.Framework) {
+	frameworks.Each(t, func(t *testing.T, f frameworks.Framework) {
 		for status, level := range map[int]string{204: "INFO", 304: "INFO", 404: "WARN", 503: "ERROR"} {
 			logs, _ := serve(f, "/a", respond(status, ""), request("GET", "/a", ""))
-			expect(t, logs.One(t), webtest.Record{"level": level, "status": float64(status)})
+			expect(t, logs.One(t), frameworks.Record{"level": level, "status": float64(status)})
 		}
 		logs, w := serve(f, "/a", respond(200, ""), request("GET", "/missing", ""))
-		expect(t, logs.One(t), webtest.Record{"level": "WARN", "status": float64(w.Code), "route": ""})
+		expect(t, logs.One(t), frameworks.Record{"level": "WARN", "status": float64(w.Code), "route": ""})
 
 		logs, w = serve(f, "/a", func(context.Context, http.ResponseWriter, *http.Request) error { return errors.New("token=" + secret) }, request("GET", "/a", ""))
-		if expect(t, logs.One(t), webtest.Record{"level": "ERROR", "status": float64(w.Code)}); f.Name != "nethttp" {
-			expect(t, logs.One(t), webtest.Record{"error": "token=[REDACTED]"})
+		if expect(t, logs.One(t), frameworks.Record{"level": "ERROR", "status": float64(w.Code)}); f.Name != "nethttp" {
+			expect(t, logs.One(t), frameworks.Record{"error": "token=[REDACTED]"})
 		}
 	})
 }
@@ -94,12 +94,12 @@ func TestOptions(t *testing.T) {
 		_, err := io.Copy(w, r.Body)
 		return err
 	}
-	webtest.Each(t, func(t *testing.T, f webtest.Framework) {
+	frameworks.Each(t, func(t *testing.T, f frameworks.Framework) {
 		body := `{"user":"ada","password":"x7Wv"}`
 		logs, w := serve(f, "/a", echo, request("POST", "/a", body, "Authorization", "Bearer x7Wv", "Accept", "*/*"),
 			web.WithRequestHeaders(), web.WithResponseHeaders("set-cookie"), web.WithBodies(100),
 			web.WithAttrs(func(*http.Request) []slog.Attr { return []slog.Attr{slog.String("region", "eu"), slog.Int("pin", 7)} }))
-		expect(t, logs.One(t), webtest.Record{
+		expect(t, logs.One(t), frameworks.Record{
 			"request_headers": map[string]any{"Accept": "*/*", "Authorization": "[REDACTED]"}, "response_headers": map[string]any{"Set-Cookie": "[REDACTED]"},
 			"request_body": `{"user":"ada","password":"[REDACTED]"}`, "response_body": `{"user":"ada","password":"[REDACTED]"}`, "region": "eu", "pin": "[REDACTED]",
 		})
@@ -110,7 +110,7 @@ func TestOptions(t *testing.T) {
 		// The limit falls inside the secret, which is known only by what follows it.
 		body = "redis://:" + secret + "@cache" + strings.Repeat(" more", 100_000)
 		logs, w = serve(f, "/a", echo, request("POST", "/a", body), web.WithBodies(14))
-		if expect(t, logs.One(t), webtest.Record{"request_body": "redis://:[RE…"}); w.Body.String() != body {
+		if expect(t, logs.One(t), frameworks.Record{"request_body": "redis://:[RE…"}); w.Body.String() != body {
 			t.Error("the body was not passed on whole")
 		}
 
@@ -123,17 +123,17 @@ func TestOptions(t *testing.T) {
 
 func TestTheClientIPIgnoresUntrustedHeaders(t *testing.T) {
 	trusted := web.WithTrustedProxies(netip.MustParsePrefix("192.0.2.0/24"))
-	webtest.Each(t, func(t *testing.T, f webtest.Framework) {
+	frameworks.Each(t, func(t *testing.T, f frameworks.Framework) {
 		r := request("GET", "/a", "", "X-Forwarded-For", "198.51.100.6, 203.0.113.9:4711", "X-Forwarded-For", "192.0.2.8", "X-Real-Ip", "198.51.100.6")
 		logs, _ := serve(f, "/a", respond(200, ""), r)
-		expect(t, logs.One(t), webtest.Record{"client_ip": "192.0.2.1"})
+		expect(t, logs.One(t), frameworks.Record{"client_ip": "192.0.2.1"})
 		logs, _ = serve(f, "/a", respond(200, ""), r, trusted)
-		expect(t, logs.One(t), webtest.Record{"client_ip": "203.0.113.9"})
+		expect(t, logs.One(t), frameworks.Record{"client_ip": "203.0.113.9"})
 	})
 }
 
 func TestRequestIDs(t *testing.T) {
-	webtest.Each(t, func(t *testing.T, f webtest.Framework) {
+	frameworks.Each(t, func(t *testing.T, f frameworks.Framework) {
 		for id, kept := range map[string]bool{"req-17": true, "": false, "a b": false, strings.Repeat("a", 129): false, "token=" + secret: false} {
 			logs, w := serve(f, "/a", func(ctx context.Context, w http.ResponseWriter, _ *http.Request) error {
 				web.Log(ctx).Info("inside")
@@ -145,21 +145,21 @@ func TestRequestIDs(t *testing.T) {
 				t.Errorf("given %q, the ID is %q", id, got)
 			}
 			for _, record := range logs.Records(t) {
-				expect(t, record, webtest.Record{"request_id": got})
+				expect(t, record, frameworks.Record{"request_id": got})
 			}
 		}
 	})
 }
 
 func TestTheRequestsCredentialsAreMaskedUnderAnyKey(t *testing.T) {
-	webtest.Each(t, func(t *testing.T, f webtest.Framework) {
+	frameworks.Each(t, func(t *testing.T, f frameworks.Framework) {
 		basic := request("GET", "/a", "")
 		basic.SetBasicAuth("ada", secret)
 		for _, r := range []*http.Request{
 			basic, request("GET", "/a", "", "Authorization", "Bearer "+secret), request("GET", "/a", "", "Cookie", "theme=dark; a="+secret),
 			request("GET", "/a", "", "X-Api-Key", secret), request("GET", "/a?access_token=%6b"+secret[1:], ""),
 		} {
-			var own webtest.Logs
+			var own frameworks.Logs
 			log := slog.New(slogredact.NewHandler(own.Logger().Handler(), nil))
 			r.Header.Set("Account", secret)
 			logs, _ := serve(f, "/a", func(ctx context.Context, _ http.ResponseWriter, _ *http.Request) error {
@@ -175,16 +175,16 @@ func TestTheRequestsCredentialsAreMaskedUnderAnyKey(t *testing.T) {
 }
 
 func TestAClientCannotBlankItsRecord(t *testing.T) {
-	webtest.Each(t, func(t *testing.T, f webtest.Framework) {
-		var logs webtest.Logs
+	frameworks.Each(t, func(t *testing.T, f frameworks.Framework) {
+		var logs frameworks.Logs
 		log := slog.New(slogredact.NewHandler(logs.Logger().Handler(), nil))
 		r := request("PROPFIND", "/payments", "", "Cookie", `a=192.0.2.1; b=/payments; c=PROPFIND; d=client_ip; e="status":200`)
-		f.Serve("/payments", respond(200, ""), webtest.Logger(log)).ServeHTTP(httptest.NewRecorder(), r)
-		if expect(t, logs.One(t), webtest.Record{"method": "PROPFIND", "client_ip": "192.0.2.1"}); f.Name == "gin" {
-			r.Method, logs = "GET", webtest.Logs{} // gin has no route for that method.
-			f.Serve("/payments", respond(200, ""), webtest.Logger(log)).ServeHTTP(httptest.NewRecorder(), r)
+		f.Serve("/payments", respond(200, ""), frameworks.Logger(log)).ServeHTTP(httptest.NewRecorder(), r)
+		if expect(t, logs.One(t), frameworks.Record{"method": "PROPFIND", "client_ip": "192.0.2.1"}); f.Name == "gin" {
+			r.Method, logs = "GET", frameworks.Logs{} // gin has no route for that method.
+			f.Serve("/payments", respond(200, ""), frameworks.Logger(log)).ServeHTTP(httptest.NewRecorder(), r)
 		}
-		expect(t, logs.One(t), webtest.Record{"route": "/payments", "status": 200.0})
+		expect(t, logs.One(t), frameworks.Record{"route": "/payments", "status": 200.0})
 	})
 }
 
@@ -193,17 +193,17 @@ func TestTheLoggersOwnRedactorIsUsed(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	webtest.Each(t, func(t *testing.T, f webtest.Framework) {
-		var logs webtest.Logs
+	frameworks.Each(t, func(t *testing.T, f frameworks.Framework) {
+		var logs frameworks.Logs
 		log := slog.New(slogredact.NewHandler(logs.Logger().Handler(), r))
-		f.Serve("/a", respond(200, ""), webtest.Logger(log)).ServeHTTP(httptest.NewRecorder(), request("GET", "/a?token=USDC&pin=7", ""))
-		expect(t, logs.One(t), webtest.Record{"query": "token=USDC&pin=[REDACTED]"})
+		f.Serve("/a", respond(200, ""), frameworks.Logger(log)).ServeHTTP(httptest.NewRecorder(), request("GET", "/a?token=USDC&pin=7", ""))
+		expect(t, logs.One(t), frameworks.Record{"query": "token=USDC&pin=[REDACTED]"})
 	})
 }
 
 func TestANewlineCannotForgeARecord(t *testing.T) {
 	const forged = "a\r\nlevel=INFO\x1b[2J"
-	webtest.Each(t, func(t *testing.T, f webtest.Framework) {
+	frameworks.Each(t, func(t *testing.T, f frameworks.Framework) {
 		r := request("POST", "/a%0Alevel=INFO", forged, "Note", forged, "Tenant", forged)
 		r.URL.RawQuery = forged
 		logs, _ := serve(f, "/{name}", func(_ context.Context, _ http.ResponseWriter, r *http.Request) error {

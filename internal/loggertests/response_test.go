@@ -12,14 +12,14 @@ import (
 	"time"
 
 	"github.com/belay/belay/core/web"
-	"github.com/belay/belay/internal/webtest"
+	"github.com/belay/belay/internal/frameworks"
 )
 
 // exchange gives client the answer of h on a real server, and returns the record.
-func exchange(t *testing.T, f webtest.Framework, h webtest.Handler, client func(*http.Response, error)) webtest.Record {
+func exchange(t *testing.T, f frameworks.Framework, h frameworks.Handler, client func(*http.Response, error)) frameworks.Record {
 	t.Helper()
-	var logs webtest.Logs
-	handler, done := f.Serve("/a", h, webtest.Logger(logs.Logger())), make(chan struct{})
+	var logs frameworks.Logs
+	handler, done := f.Serve("/a", h, frameworks.Logger(logs.Logger())), make(chan struct{})
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		defer close(done)
 		handler.ServeHTTP(w, r)
@@ -38,14 +38,14 @@ func TestAPanicGivesA500AndOneRedactedRecord(t *testing.T) {
 		w.Header().Set("Content-Length", "1")
 		panic("dial redis://:" + secret + "@cache")
 	}
-	webtest.Each(t, func(t *testing.T, f webtest.Framework) {
+	frameworks.Each(t, func(t *testing.T, f frameworks.Framework) {
 		var problem web.Problem
 		record := exchange(t, f, panics, func(r *http.Response, err error) {
 			if err != nil || json.NewDecoder(r.Body).Decode(&problem) != nil || r.StatusCode != http.StatusInternalServerError || r.Header.Get("Content-Type") != "application/problem+json" {
 				t.Errorf("got %v, %v", r, err)
 			}
 		})
-		expect(t, record, webtest.Record{"level": "ERROR", "status": 500.0, "panic": "dial redis://:[REDACTED]@cache", "request_id": problem.RequestID})
+		expect(t, record, frameworks.Record{"level": "ERROR", "status": 500.0, "panic": "dial redis://:[REDACTED]@cache", "request_id": problem.RequestID})
 		if stack, _ := record["stack"].(string); !strings.Contains(stack, "response_test.go") {
 			t.Errorf("the stack is %q", stack)
 		}
@@ -60,7 +60,7 @@ func TestAPanicGivesA500AndOneRedactedRecord(t *testing.T) {
 }
 
 func TestHalfAResponseIsAborted(t *testing.T) {
-	webtest.Each(t, func(t *testing.T, f webtest.Framework) {
+	frameworks.Each(t, func(t *testing.T, f frameworks.Framework) {
 		for value, logged := range map[any]any{"late": "late", http.ErrAbortHandler: nil} {
 			record := exchange(t, f, func(_ context.Context, w http.ResponseWriter, _ *http.Request) error {
 				_, _ = io.WriteString(w, "half")
@@ -74,13 +74,13 @@ func TestHalfAResponseIsAborted(t *testing.T) {
 					t.Errorf("after panic(%v) the response looks whole", value)
 				}
 			})
-			expect(t, record, webtest.Record{"status": 200.0, "aborted": true, "panic": logged})
+			expect(t, record, frameworks.Record{"status": 200.0, "aborted": true, "panic": logged})
 		}
 	})
 }
 
 func TestEventsStreamAndDeadlinesWork(t *testing.T) {
-	webtest.Each(t, func(t *testing.T, f webtest.Framework) {
+	frameworks.Each(t, func(t *testing.T, f frameworks.Framework) {
 		received := make(chan struct{})
 		record := exchange(t, f, func(_ context.Context, w http.ResponseWriter, _ *http.Request) error {
 			c, later := http.NewResponseController(w), time.Now().Add(time.Hour)
@@ -101,12 +101,12 @@ func TestEventsStreamAndDeadlinesWork(t *testing.T) {
 				t.Errorf("got %q", line)
 			}
 		})
-		expect(t, record, webtest.Record{"status": 200.0, "bytes": 8.0})
+		expect(t, record, frameworks.Record{"status": 200.0, "bytes": 8.0})
 	})
 }
 
 func TestHijack(t *testing.T) {
-	webtest.Each(t, func(t *testing.T, f webtest.Framework) {
+	frameworks.Each(t, func(t *testing.T, f frameworks.Framework) {
 		record := exchange(t, f, func(_ context.Context, w http.ResponseWriter, _ *http.Request) error {
 			conn, _, err := w.(http.Hijacker).Hijack()
 			if err != nil {
@@ -120,12 +120,12 @@ func TestHijack(t *testing.T) {
 				t.Errorf("got %v, %v", r, err)
 			}
 		})
-		expect(t, record, webtest.Record{"status": 101.0})
+		expect(t, record, frameworks.Record{"status": 101.0})
 	})
 }
 
 func TestEarlyHintsAreNotTheStatus(t *testing.T) {
-	webtest.Each(t, func(t *testing.T, f webtest.Framework) {
+	frameworks.Each(t, func(t *testing.T, f frameworks.Framework) {
 		var status int
 		record := exchange(t, f, func(_ context.Context, w http.ResponseWriter, _ *http.Request) error {
 			hints := w
@@ -140,7 +140,7 @@ func TestEarlyHintsAreNotTheStatus(t *testing.T) {
 				status = r.StatusCode
 			}
 		})
-		if expect(t, record, webtest.Record{"status": 201.0}); status != 201 {
+		if expect(t, record, frameworks.Record{"status": 201.0}); status != 201 {
 			t.Errorf("the client got %d", status)
 		}
 	})

@@ -16,12 +16,12 @@ import (
 	"github.com/belay/belay/core/web"
 	"github.com/belay/belay/echomw"
 	"github.com/belay/belay/ginmw"
-	"github.com/belay/belay/internal/webtest"
+	"github.com/belay/belay/internal/frameworks"
 	"github.com/belay/belay/nethttpmw"
 )
 
-func limited(l *ratelimit.Limiter, opts ...web.RateLimitOption) webtest.Middleware {
-	return webtest.Middleware{HTTP: nethttpmw.RateLimit(l, opts...), Gin: ginmw.RateLimit(l, opts...), Echo: echomw.RateLimit(l, opts...)}
+func limited(l *ratelimit.Limiter, opts ...web.RateLimitOption) frameworks.Middleware {
+	return frameworks.Middleware{HTTP: nethttpmw.RateLimit(l, opts...), Gin: ginmw.RateLimit(l, opts...), Echo: echomw.RateLimit(l, opts...)}
 }
 
 func perHour(n int64) ratelimit.Limit { return ratelimit.Window(n, time.Hour) }
@@ -45,12 +45,12 @@ func wantHeaders(t *testing.T, w *httptest.ResponseRecorder, want string) {
 }
 
 // eachOnFakeTime runs a test on each framework, with a clock that only Sleep moves.
-func eachOnFakeTime(t *testing.T, test func(*testing.T, webtest.Framework)) {
-	webtest.Each(t, func(t *testing.T, f webtest.Framework) { synctest.Test(t, func(t *testing.T) { test(t, f) }) })
+func eachOnFakeTime(t *testing.T, test func(*testing.T, frameworks.Framework)) {
+	frameworks.Each(t, func(t *testing.T, f frameworks.Framework) { synctest.Test(t, func(t *testing.T) { test(t, f) }) })
 }
 
 func TestRateLimitHeaders(t *testing.T) {
-	eachOnFakeTime(t, func(t *testing.T, f webtest.Framework) {
+	eachOnFakeTime(t, func(t *testing.T, f frameworks.Framework) {
 		s := newSite(t, f, limited(newLimiter(t, perHour(5))), limited(newLimiter(t, ratelimit.Window(2, time.Minute))), limited(newLimiter(t, perHour(9))))
 		wantHeaders(t, s.want(200, with()), "2/1/60/")
 		time.Sleep(1500 * time.Millisecond)
@@ -61,7 +61,7 @@ func TestRateLimitHeaders(t *testing.T) {
 }
 
 func TestWaitingForRetryAfterIsEnough(t *testing.T) {
-	eachOnFakeTime(t, func(t *testing.T, f webtest.Framework) {
+	eachOnFakeTime(t, func(t *testing.T, f frameworks.Framework) {
 		const period = 2500 * time.Millisecond
 		for _, limit := range []ratelimit.Limit{ratelimit.Window(1, period), ratelimit.Lockout(1, period), ratelimit.Smooth(1, period, 1), ratelimit.Smooth(7, period, 1)} {
 			s := newSite(t, f, limited(newLimiter(t, limit)))
@@ -95,7 +95,7 @@ func TestRateLimitKeys(t *testing.T) {
 		"own key is empty":    {header, with(ann), with(bob), with("Key: ip:192.0.2.1")},
 	} {
 		t.Run(name, func(t *testing.T) {
-			webtest.Each(t, func(t *testing.T, f webtest.Framework) {
+			frameworks.Each(t, func(t *testing.T, f frameworks.Framework) {
 				s := newSite(t, f, limited(newLimiter(t, perHour(1)), c.option))
 				s.want(200, c.first)
 				s.want(429, c.same)
@@ -109,7 +109,7 @@ func TestRateLimitCost(t *testing.T) {
 	amount := web.WithCost(func(r *http.Request) (int64, error) { return strconv.ParseInt(r.FormValue("amount"), 10, 64) })
 	suspended := ratelimit.WithTenantLimits(func(_ context.Context, tenant string) (ratelimit.Limit, bool) { return perHour(0), tenant == "acme" })
 	pay := func(amount string) request { return with(formType).sending("amount=" + amount) }
-	eachOnFakeTime(t, func(t *testing.T, f webtest.Framework) {
+	eachOnFakeTime(t, func(t *testing.T, f frameworks.Framework) {
 		s := newSite(t, f, limited(newLimiter(t, perHour(100), suspended), amount))
 		wantHeaders(t, s.want(200, pay("70")), "100/30/3600/")
 		wantHeaders(t, s.want(429, pay("31")), "100/30/3600/3600")
@@ -129,7 +129,7 @@ func (brokenCounters) Take(context.Context, string, ratelimit.Limit, int64) (rat
 }
 
 func TestRateLimitWhileTheStoreFails(t *testing.T) {
-	webtest.Each(t, func(t *testing.T, f webtest.Framework) {
+	frameworks.Each(t, func(t *testing.T, f frameworks.Framework) {
 		for choice, statuses := range map[ratelimit.OnFailure][]int{ratelimit.FailClosed: {503}, ratelimit.FailOpen: {200, 200}, ratelimit.FailLocal: {200, 429}} {
 			s := newSite(t, f, limited(newLimiter(t, perHour(1), ratelimit.WithStore(brokenCounters{}, choice))))
 			for _, status := range statuses {
@@ -141,9 +141,9 @@ func TestRateLimitWhileTheStoreFails(t *testing.T) {
 }
 
 func TestAReplayIsCountedAndChecked(t *testing.T) {
-	eachOnFakeTime(t, func(t *testing.T, f webtest.Framework) {
+	eachOnFakeTime(t, func(t *testing.T, f frameworks.Framework) {
 		keys := idempotent.NewMemoryStore()
-		once := webtest.Middleware{HTTP: nethttpmw.Idempotent(keys), Gin: ginmw.Idempotent(keys), Echo: echomw.Idempotent(keys)}
+		once := frameworks.Middleware{HTTP: nethttpmw.Idempotent(keys), Gin: ginmw.Idempotent(keys), Echo: echomw.Idempotent(keys)}
 		s := newSite(t, f, limited(newLimiter(t, perHour(5))), checked(acmeEngine(), cardInForm), once)
 		payment := with(acme, "Account: ann", formType, "Idempotency-Key: payment-0001").sending("card=4111111111111111")
 		wantHeaders(t, s.want(200, payment), "5/4/3600/")

@@ -15,7 +15,7 @@ import (
 	"github.com/belay/belay/core/web"
 	"github.com/belay/belay/echomw"
 	"github.com/belay/belay/ginmw"
-	"github.com/belay/belay/internal/webtest"
+	"github.com/belay/belay/internal/frameworks"
 	"github.com/belay/belay/nethttpmw"
 )
 
@@ -29,8 +29,8 @@ var (
 	proxies = web.WithTrustedProxies(netip.MustParsePrefix("10.0.0.0/8"))
 )
 
-func checked(e *rules.Engine, opts ...web.RulesOption) webtest.Middleware {
-	return webtest.Middleware{HTTP: nethttpmw.Rules(e, opts...), Gin: ginmw.Rules(e, opts...), Echo: echomw.Rules(e, opts...)}
+func checked(e *rules.Engine, opts ...web.RulesOption) frameworks.Middleware {
+	return frameworks.Middleware{HTTP: nethttpmw.Rules(e, opts...), Gin: ginmw.Rules(e, opts...), Echo: echomw.Rules(e, opts...)}
 }
 
 func acmeEngine(opts ...rules.Option) *rules.Engine {
@@ -55,7 +55,7 @@ func acmeEngine(opts ...rules.Option) *rules.Engine {
 }
 
 func TestRulesDecide(t *testing.T) {
-	webtest.Each(t, func(t *testing.T, f webtest.Framework) {
+	frameworks.Each(t, func(t *testing.T, f frameworks.Framework) {
 		s := newSite(t, f, checked(acmeEngine()))
 		for _, c := range []struct {
 			request
@@ -92,7 +92,7 @@ func TestRulesDecide(t *testing.T) {
 
 func TestRulesBelieveOnlyTrustedProxies(t *testing.T) {
 	const xff, proxy, bot = "X-Forwarded-For: ", "10.0.0.1:1", "203.0.113.9:1"
-	webtest.Each(t, func(t *testing.T, f webtest.Framework) {
+	frameworks.Each(t, func(t *testing.T, f frameworks.Framework) {
 		s := newSite(t, f, checked(acmeEngine()))
 		s.want(200, with(acme, xff+"203.0.113.9").from(proxy))
 		s.want(403, with(acme, xff+"198.51.100.7").from(bot))
@@ -126,7 +126,7 @@ func TestRulesAskForTheLocation(t *testing.T) {
 		}
 		return map[string]string{"192.0.2.9": "kp"}[client.String()], nil
 	})
-	webtest.Each(t, func(t *testing.T, f webtest.Framework) {
+	frameworks.Each(t, func(t *testing.T, f frameworks.Framework) {
 		s := newSite(t, f, checked(acmeEngine(), locate, proxies))
 		s.want(200, with(acme))
 		s.want(403, with(acme, "X-Forwarded-For: 192.0.2.9").from("10.0.0.1:1"))
@@ -153,7 +153,7 @@ func paddedTo(n int) string {
 
 func TestRulesReadTheCardAndLeaveTheBody(t *testing.T) {
 	form := with(acme, formType)
-	webtest.Each(t, func(t *testing.T, f webtest.Framework) {
+	frameworks.Each(t, func(t *testing.T, f frameworks.Framework) {
 		s := newSite(t, f, checked(acmeEngine(), cardInForm))
 		s.want(200, form)
 		s.want(200, form.sending("card=4111111111111111&amount=5"))
@@ -169,7 +169,7 @@ func TestRulesReadTheCardAndLeaveTheBody(t *testing.T) {
 }
 
 func TestRulesDryRunRefusesNothing(t *testing.T) {
-	webtest.Each(t, func(t *testing.T, f webtest.Framework) {
+	frameworks.Each(t, func(t *testing.T, f frameworks.Framework) {
 		s := newSite(t, f, checked(acmeEngine(rules.WithDryRun()), cardInForm))
 		for reason, req := range map[string]request{
 			"denied": with(acme, "Account: eve"), "unavailable": with("Tenant: down"), "no_tenant": with(),
@@ -185,7 +185,7 @@ func TestRulesDryRunRefusesNothing(t *testing.T) {
 
 func TestRulesUseTheRendererAndNeedNoLogger(t *testing.T) {
 	teapot := web.WithProblemRenderer(func(w http.ResponseWriter, _ *http.Request, p web.Problem) { w.WriteHeader(p.Status + 15) })
-	webtest.Each(t, func(t *testing.T, f webtest.Framework) {
+	frameworks.Each(t, func(t *testing.T, f frameworks.Framework) {
 		w := httptest.NewRecorder()
 		f.Serve("/", nil, checked(acmeEngine(), teapot)).ServeHTTP(w, httptest.NewRequest(http.MethodGet, "/", nil))
 		if w.Code != http.StatusTeapot {

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/belay/belay/internal/webtest"
+	"github.com/belay/belay/internal/frameworks"
 )
 
 // site is a handler that echoes the body, behind Logger, authentication and the
@@ -17,18 +17,18 @@ import (
 type site struct {
 	t       *testing.T
 	server  http.Handler
-	logs    webtest.Logs
+	logs    frameworks.Logs
 	handled bool
 }
 
-func newSite(t *testing.T, f webtest.Framework, middleware ...webtest.Middleware) *site {
+func newSite(t *testing.T, f frameworks.Framework, middleware ...frameworks.Middleware) *site {
 	s := &site{t: t}
 	s.server = f.Serve("/pay", func(_ context.Context, w http.ResponseWriter, r *http.Request) error {
 		s.handled = true
 		w.WriteHeader(http.StatusOK)
 		_, err := io.Copy(w, r.Body)
 		return err
-	}, append([]webtest.Middleware{webtest.Logger(s.logs.Logger()), webtest.Auth()}, middleware...)...)
+	}, append([]frameworks.Middleware{frameworks.Logger(s.logs.Logger()), frameworks.Auth()}, middleware...)...)
 	return s
 }
 

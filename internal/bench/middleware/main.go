@@ -21,19 +21,19 @@ import (
 	"github.com/belay/belay/echomw"
 	"github.com/belay/belay/ginmw"
 	"github.com/belay/belay/internal/bench"
-	"github.com/belay/belay/internal/webtest"
+	"github.com/belay/belay/internal/frameworks"
 	"github.com/belay/belay/nethttpmw"
 )
 
 func main() {
 	bench.Main(func() (tables []bench.Table) {
-		for _, f := range webtest.Frameworks() {
+		for _, f := range frameworks.All() {
 			tables = append(tables, bench.Table{Title: "Middleware on " + f.Name + ", with state in memory", Entries: func() []bench.Entry { return entries(f) }})
 			if f.Name == "gin" {
 				tables = append(tables, bench.Table{Title: "Access logs on gin, as JSON", Entries: func() []bench.Entry {
 					return []bench.Entry{
-						entry("samber/slog-gin", f, webtest.Middleware{Gin: sloggin.New(jsonLogger())}),
-						entry("Logger", f, webtest.Logger(jsonLogger())),
+						entry("samber/slog-gin", f, frameworks.Middleware{Gin: sloggin.New(jsonLogger())}),
+						entry("Logger", f, frameworks.Logger(jsonLogger())),
 					}
 				}})
 			}
@@ -44,7 +44,7 @@ func main() {
 
 func jsonLogger() *slog.Logger { return slog.New(slog.NewJSONHandler(io.Discard, nil)) }
 
-func entries(f webtest.Framework) []bench.Entry {
+func entries(f frameworks.Framework) []bench.Entry {
 	var set rules.RuleSet
 	for i := range 500 {
 		prefix := netip.PrefixFrom(netip.AddrFrom4([4]byte{10, byte(i >> 8), byte(i), 0}), 24).String()
@@ -53,12 +53,12 @@ func entries(f webtest.Framework) []bench.Entry {
 	engine := rules.NewEngine(rules.Static{"acme": set})
 	limiter := bench.Must(ratelimit.New("bench", ratelimit.Window(1e9, time.Minute)))
 
-	logger, auth := webtest.Logger(jsonLogger()), webtest.Auth()
-	limited := webtest.Middleware{HTTP: nethttpmw.RateLimit(limiter), Gin: ginmw.RateLimit(limiter), Echo: echomw.RateLimit(limiter)}
-	checked := webtest.Middleware{HTTP: nethttpmw.Rules(engine), Gin: ginmw.Rules(engine), Echo: echomw.Rules(engine)}
-	once := func() webtest.Middleware {
+	logger, auth := frameworks.Logger(jsonLogger()), frameworks.Auth()
+	limited := frameworks.Middleware{HTTP: nethttpmw.RateLimit(limiter), Gin: ginmw.RateLimit(limiter), Echo: echomw.RateLimit(limiter)}
+	checked := frameworks.Middleware{HTTP: nethttpmw.Rules(engine), Gin: ginmw.Rules(engine), Echo: echomw.Rules(engine)}
+	once := func() frameworks.Middleware {
 		store := idempotent.NewMemoryStore()
-		return webtest.Middleware{HTTP: nethttpmw.Idempotent(store), Gin: ginmw.Idempotent(store), Echo: echomw.Idempotent(store)}
+		return frameworks.Middleware{HTTP: nethttpmw.Idempotent(store), Gin: ginmw.Idempotent(store), Echo: echomw.Idempotent(store)}
 	}
 	return []bench.Entry{
 		entry("bare, with SetCaller", f, auth),
@@ -83,7 +83,7 @@ func pay(_ context.Context, w http.ResponseWriter, _ *http.Request) error {
 }
 
 // entry sends requests straight to the framework, with no network between them.
-func entry(name string, f webtest.Framework, middleware ...webtest.Middleware) bench.Entry {
+func entry(name string, f frameworks.Framework, middleware ...frameworks.Middleware) bench.Entry {
 	server := f.Serve("/orders/{id}/pay", pay, middleware...)
 	w, body, key := &bench.Sink{Headers: make(http.Header)}, bytes.NewReader(nil), []string{""}
 	template := httptest.NewRequest(http.MethodPost, "/orders/58213/pay?expand=customer", body)

@@ -1,4 +1,4 @@
-package webtest
+package frameworks
 
 import (
 	"log/slog"

@@ -1,5 +1,5 @@
-// Package webtest runs one test of Belay's middleware on net/http, gin and echo.
-package webtest
+// Package frameworks runs one test of Belay's middleware on net/http, gin and echo.
+package frameworks
 
 import (
 	"context"
@@ -35,15 +35,15 @@ type Framework struct {
 	Serve func(route string, h Handler, middleware ...Middleware) http.Handler
 }
 
-// Frameworks returns all three.
-func Frameworks() []Framework {
+// All returns all three.
+func All() []Framework {
 	return []Framework{{"nethttp", serveHTTP}, {"gin", serveGin}, {"echo", serveEcho}}
 }
 
 // Each runs test once for each framework.
 func Each(t *testing.T, test func(*testing.T, Framework)) {
 	t.Helper()
-	for _, f := range Frameworks() {
+	for _, f := range All() {
 		t.Run(f.Name, func(t *testing.T) { test(t, f) })
 	}
 }
