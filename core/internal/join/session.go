@@ -1,0 +1,166 @@
+package join
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/belay/belay/core/sqlstore/driver"
+)
+
+// ErrBroken means that code has asked of the effect's transaction something that only a pool
+// can do. It is sqlstore.ErrJoin.
+var ErrBroken = errors.New("sqlstore: the work cannot join the effect's transaction")
+
+// Effect is the owner of a session's transaction.
+type Effect interface {
+	// Tx returns the transaction, and begins it if need be. It returns an error once the effect
+	// has failed or ended.
+	Tx(ctx context.Context) (driver.Tx, error)
+	// Fail keeps the transaction from committing.
+	Fail(cause error)
+	// Settings returns what the store says about its transactions.
+	Settings() Settings
+}
+
+// Settings describe the transactions of a store.
+type Settings struct {
+	// Isolation is the level that they have. It is not sql.LevelDefault.
+	Isolation sql.IsolationLevel
+	// ErrorsAbort is true if a statement that fails spoils the transaction, as in PostgreSQL.
+	ErrorsAbort bool
+	// StatementSavepoints undoes each failed statement by itself, where ErrorsAbort.
+	StatementSavepoints bool
+	// MaxResultSize is how many bytes of one result are read into memory.
+	MaxResultSize int64
+	// EndsTx reports whether the database has given the transaction up with this error.
+	EndsTx func(error) bool
+}
+
+// Session runs the statements that join one effect. It is safe for concurrent use.
+type Session struct {
+	effect Effect
+	// root is the scope of the statements that are in no transaction of their own.
+	root Scope
+
+	// mu is held through each statement, and guards all below it and the scopes.
+	mu    sync.Mutex
+	ended error    // why no more statements run
+	open  []*Scope // begun and not ended, oldest first
+	savepoints
+	callbacks  []callback
+	registered int // how many callbacks there have been
+	writes     int // how many statements may have written
+}
+
+// callback is a function that waits for the commit.
+type callback struct {
+	scope  *Scope
+	number int
+	do     func(context.Context)
+}
+
+// Init makes s the session of effect.
+func (s *Session) Init(effect Effect) {
+	s.effect = effect
+	s.root.session = s
+}
+
+// Root returns the scope of the effect's transaction itself.
+func (s *Session) Root() *Scope { return &s.root }
+
+// refuse fails the effect. The caller holds s.mu.
+func (s *Session) refuse(format string, args ...any) error {
+	return s.fail(fmt.Errorf("%w: %w", ErrBroken, fmt.Errorf(format, args...)))
+}
+
+func (s *Session) fail(cause error) error {
+	if s.ended == nil {
+		s.ended = fmt.Errorf("sqlstore: the effect has failed: %v", cause) //nolint:errorlint // A caller must not take it for its own statement's error, and retry.
+		s.effect.Fail(cause)
+	}
+	return cause
+}
+
+// End waits for a statement that is running, and refuses later ones with the error after. It
+// returns an error if the transaction must not commit.
+func (s *Session) End(after error) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.ended = after
+	if len(s.open) > 0 {
+		return fmt.Errorf("%w: a transaction that it began was neither committed nor rolled back", ErrBroken)
+	}
+	return nil
+}
+
+// Write runs a write that is given only a context, such as an outbox's. It belongs to the
+// innermost transaction that the calling goroutine has begun inside sc.
+func (sc *Scope) Write(ctx context.Context, do func(driver.Tx) error) error {
+	s := sc.session
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return sc.innermost().run(ctx, mayWrite, do)
+}
+
+// AfterCommit keeps do for [Session.Callbacks], unless the innermost transaction that the
+// calling goroutine has begun inside sc is rolled back.
+func (sc *Scope) AfterCommit(do func(context.Context)) error {
+	s := sc.session
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err := sc.usable(); err != nil {
+		return err
+	}
+	s.callbacks = append(s.callbacks, callback{scope: sc.innermost(), number: s.registered, do: do})
+	s.registered++
+	return nil
+}
+
+// dropCallbacks forgets those of scope from the given number on.
+func (s *Session) dropCallbacks(scope *Scope, from int) {
+	s.callbacks = slices.DeleteFunc(s.callbacks, func(c callback) bool { return c.number >= from && c.scope.within(scope) })
+}
+
+// Callbacks removes and returns what was given to [Scope.AfterCommit], in order.
+func (s *Session) Callbacks() []func(context.Context) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var list []func(context.Context)
+	for _, c := range s.callbacks {
+		list = append(list, c.do)
+	}
+	s.callbacks = nil
+	return list
+}
+
+// Activity is what a session has done so far.
+type Activity struct {
+	// Writes counts the statements that may have written or locked something.
+	Writes int
+	// Nested is true while a transaction inside the effect's is open.
+	Nested bool
+}
+
+// Pause calls do while no statement runs.
+func (s *Session) Pause(do func(Activity) error) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return do(Activity{Writes: s.writes, Nested: len(s.open) > 0 || len(s.stack) > 0})
+}
+
+func (sc *Scope) innermost() *Scope {
+	if len(sc.session.open) == 0 {
+		return sc
+	}
+	caller := goroutineID()
+	for _, inner := range slices.Backward(sc.session.open) {
+		if inner.goroutine == caller && inner.within(sc) {
+			return inner
+		}
+	}
+	return sc
+}
