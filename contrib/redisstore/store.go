@@ -74,7 +74,8 @@ func (s *Store) claim(ctx context.Context, key string, op idempotent.Op) (*holde
 	}
 	keys, token, asked := []string{key}, rand.Text(), time.Now()
 	reply, err := readClaimReply(claimScript.Run(ctx, s.client, keys,
-		token, op.Fingerprint, op.TraceID, s.lease.Milliseconds(), op.TTL.Milliseconds()))
+		token, op.Fingerprint, op.TraceID, s.lease.Milliseconds(), op.TTL.Milliseconds(),
+		op.Flags.Declines(false), op.Flags.Declines(true)))
 	if err != nil {
 		return nil, idempotent.Result{}, redisFailed(err)
 	}
@@ -88,6 +89,8 @@ func (s *Store) claim(ctx context.Context, key string, op idempotent.Op) (*holde
 		return nil, idempotent.Result{Value: []byte(reply.value), Replayed: true, Expires: asked.Add(left), TraceID: reply.traceID}, nil
 	case "mismatch":
 		err = idempotent.ErrMismatch
+	case "declined":
+		err = idempotent.ErrNotClaimed
 	case "unknown":
 		err = idempotent.ErrOutcomeUnknown
 	default:

@@ -106,7 +106,7 @@ func (c Claim) noteCause(ctx context.Context, cause error) {
 
 // fail settles the record of an effect that returned err. It adds to err only what
 // changes the caller's next step.
-func (c Claim) fail(ctx, detached context.Context, err error) error {
+func (c Claim) fail(ctx *effectContext, detached context.Context, err error) error {
 	c.noteCause(ctx, err)
 	if errors.Is(err, ErrOutcomeUnknown) {
 		if notHeld := c.Holder.Hold(detached); notHeld != nil {
@@ -115,8 +115,10 @@ func (c Claim) fail(ctx, detached context.Context, err error) error {
 		return err
 	}
 	lost := c.Lease > 0 && errors.Is(context.Cause(ctx), ErrLeaseLost)
-	if held := c.Holder.Release(detached); errors.Is(held, ErrOutcomeUnknown) {
-		return fmt.Errorf("%w: %w", held, err)
+	notReleased := c.Holder.Release(detached)
+	ctx.released = notReleased == nil
+	if errors.Is(notReleased, ErrOutcomeUnknown) {
+		return fmt.Errorf("%w: %w", notReleased, err)
 	}
 	if lost && !errors.Is(err, ErrLeaseLost) {
 		return fmt.Errorf("%w: %w", ErrLeaseLost, err)

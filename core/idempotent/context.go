@@ -13,6 +13,8 @@ type effectContext struct {
 	// claim is the effect's. Inside a step, it has only the step's key, attempt and trace ID.
 	claim  Claim
 	inStep bool
+	// released is set once the store has confirmed that it freed the key of a failed effect.
+	released bool
 	// steps is nil until the effect uses one.
 	steps atomic.Pointer[stepLog]
 	// copyOf is set by a front tier's effect to the authority's result, whose trace ID

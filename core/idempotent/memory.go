@@ -82,6 +82,9 @@ func (s *MemoryStore) claim(op Op) (Claim, Result, error) {
 	default:
 		return Claim{}, Result{Value: old.value, Replayed: true, Expires: old.expires, TraceID: old.traceID}, nil
 	}
+	if op.Flags.Declines(false) { // No key is ever abandoned, since records end with their holders.
+		return Claim{}, Result{}, ErrNotClaimed
+	}
 
 	r := &memoryRecord{store: s, key: op.Key, fingerprint: string(op.Fingerprint), attempt: attempt, ttl: op.TTL}
 	if attempt > 1 {

@@ -53,6 +53,8 @@ type Op struct {
 	// RequestID names the request or message. A SQL store shows both to an operator while
 	// the record is unfinished. Each is cut and cleaned as TraceID is.
 	Source, RequestID string
+	// Flags are for a [Consumer] to set. Other callers leave them zero.
+	Flags ClaimFlags
 }
 
 // Result is the outcome of an operation that succeeded, now or earlier.

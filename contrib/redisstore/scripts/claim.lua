@@ -1,5 +1,6 @@
 -- Claims KEYS[1], or says why not. Durations are in milliseconds.
 local holder, fingerprint, trace_id, lease, ttl = ARGV[1], ARGV[2], ARGV[3], tonumber(ARGV[4]), tonumber(ARGV[5])
+local decline_free, decline_abandoned = ARGV[6] == '1', ARGV[7] == '1'
 local record = redis.call('HMGET', KEYS[1], 'format', 'state', 'fingerprint', 'holder', 'attempts', 'lease_until')
 local format, state = record[1], record[2]
 
@@ -27,6 +28,8 @@ if record[4] == holder then
   end
 elseif state == 'pending' and tonumber(record[6]) >= now then
   return {'pending', 0, 0, '', ''}
+elseif decline_free or (decline_abandoned and state == 'pending') then
+  return {'declined', 0, 0, '', ''}
 else
   attempts = attempts + 1
 end
