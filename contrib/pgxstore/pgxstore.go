@@ -10,16 +10,20 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
-	"github.com/jackc/pgx/v5/stdlib"
 
 	"github.com/belay/belay/core/sqlstore"
 )
 
-// Migrate is [sqlstore.Migrate] on p.
+// Migrate is [sqlstore.Migrate] on p. For tables in a schema or behind a prefix, call
+// [sqlstore.Store.Migrate] on the store that has those options.
 func Migrate(ctx context.Context, p *pgxpool.Pool) error {
-	db := stdlib.OpenDBFromPool(p)
-	defer db.Close() // It leaves p open.
-	return sqlstore.Migrate(ctx, db, sqlstore.Postgres)
+	return New(p).Migrate(ctx)
+}
+
+// NewRuleStore is [sqlstore.NewRuleStore] on p. A program that also has a store from [New]
+// can call its method [sqlstore.Store.Rules] instead.
+func NewRuleStore(p *pgxpool.Pool, opts ...sqlstore.Option) *sqlstore.RuleStore {
+	return New(p, opts...).Rules()
 }
 
 // New returns a store on p, whose effects call [Tx]. It does not connect.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/core/idempotent"
+	"github.com/belay/belay/core/internal/sqldb"
 	"github.com/belay/belay/core/redact"
 	"github.com/belay/belay/core/sqlstore/driver"
 )
@@ -95,25 +96,25 @@ func (d *DeadLetters) Add(ctx context.Context, m idempotent.Message, cause error
 	if !ok || failure.Key == "" {
 		return errors.New("sqlstore: a dead letter's cause is not from a consumer")
 	}
-	return d.store.blame(ctx, d.add(ctx, m, failure, storedCause(d.redactor, cause)))
+	return d.store.db.Diagnose(ctx, d.add(ctx, m, failure, storedCause(d.redactor, cause)))
 }
 
 func (d *DeadLetters) add(ctx context.Context, m idempotent.Message, failure *idempotent.MessageError, cause string) error {
 	const failedAgain = "UPDATE belay_dead_letters SET state = 'dead', revision = revision + 1, attempts = ?, cause = ?, failed_at = {now} WHERE "
 	s, state := d.store, LetterDead
 	if from, ok := m.Raw.(*DeadLetter); ok { // If it has been dropped meanwhile, it stays so.
-		_, err := s.execAlone(ctx, failedAgain+"seq = ?", failure.Attempts, cause, from.ID)
+		_, err := s.db.Exec(ctx, failedAgain+"seq = ?", failure.Attempts, cause, from.ID)
 		return err
 	}
 	if failure.Err == idempotent.ErrParked { //nolint:errorlint // A handler's error that wraps it is a failure.
 		state = LetterParked
 	}
-	inserted, err := s.insertIfNew(ctx, "INSERT INTO belay_dead_letters ("+messageColumns+`, consumer, op_key, lane, state,
+	inserted, err := s.db.InsertIfNew(ctx, "INSERT INTO belay_dead_letters ("+messageColumns+`, consumer, op_key, lane, state,
 		from_partition, from_offset, attempts, cause, failed_at, revision) VALUES (`+messagePlaceholders+", ?, ?, ?, ?, ?, ?, ?, ?, {now}, 1)",
 		messageArgs(m, []byte(failure.Consumer), []byte(failure.Key), letterLane(failure.Consumer, m.Key), string(state),
 			int64(m.Partition), m.Offset, failure.Attempts, cause)...)
 	if err == nil && !inserted && state == LetterDead {
-		_, err = s.execAlone(ctx, failedAgain+"op_key = ?", failure.Attempts, cause, []byte(failure.Key))
+		_, err = s.db.Exec(ctx, failedAgain+"op_key = ?", failure.Attempts, cause, []byte(failure.Key))
 	}
 	return err
 }
@@ -123,9 +124,9 @@ func (d *DeadLetters) Parked(ctx context.Context, consumer string, m idempotent.
 	if _, redelivered := m.Raw.(*DeadLetter); redelivered || m.Key == "" {
 		return false, nil
 	}
-	found, err := selectBatch(ctx, d.store, func(driver.Row, *struct{}) (int, error) { return 0, nil },
+	found, err := sqldb.Select(ctx, d.store.db, func(driver.Row, *struct{}) (int, error) { return 0, nil },
 		"SELECT 1 FROM belay_dead_letters WHERE lane = ? LIMIT 1", letterLane(consumer, m.Key))
-	return len(found) > 0, d.store.blame(ctx, err)
+	return len(found) > 0, d.store.db.Diagnose(ctx, err)
 }
 
 // All returns the letters of a consumer, or for "" of all, oldest first. It ends after
@@ -137,9 +138,9 @@ func (d *DeadLetters) All(ctx context.Context, consumer string) iter.Seq2[DeadLe
 	}
 	return func(yield func(DeadLetter, error) bool) {
 		for after := int64(0); ; {
-			batch, err := selectBatch(ctx, d.store, scanLetter, selectLetters+where+letterBatch, append([]any{after}, args...)...)
+			batch, err := sqldb.Select(ctx, d.store.db, scanLetter, selectLetters+where+letterBatch, append([]any{after}, args...)...)
 			if err != nil {
-				yield(DeadLetter{}, d.store.blame(ctx, err))
+				yield(DeadLetter{}, d.store.db.Diagnose(ctx, err))
 			}
 			if len(batch) == 0 {
 				return
@@ -155,9 +156,9 @@ func (d *DeadLetters) All(ctx context.Context, consumer string) iter.Seq2[DeadLe
 
 // Lookup returns one letter, or [ErrNoLetter].
 func (d *DeadLetters) Lookup(ctx context.Context, id int64) (DeadLetter, error) {
-	found, err := selectBatch(ctx, d.store, scanLetter, selectLetters+"WHERE seq = ?", id)
+	found, err := sqldb.Select(ctx, d.store.db, scanLetter, selectLetters+"WHERE seq = ?", id)
 	if len(found) == 0 {
-		return DeadLetter{}, cmp.Or(d.store.blame(ctx, err), fmt.Errorf("%w: %d", ErrNoLetter, id))
+		return DeadLetter{}, cmp.Or(d.store.db.Diagnose(ctx, err), fmt.Errorf("%w: %d", ErrNoLetter, id))
 	}
 	return found[0], nil
 }
@@ -171,8 +172,8 @@ func (d *DeadLetters) Retry(ctx context.Context, id int64) error {
 	case l.State == LetterParked:
 		return fmt.Errorf("%w: retry or drop what is before letter %d", idempotent.ErrParked, id)
 	}
-	_, err := d.store.execAlone(ctx, "UPDATE belay_dead_letters SET state = 'retry' WHERE seq = ?", id)
-	return d.store.blame(ctx, err)
+	_, err := d.store.db.Exec(ctx, "UPDATE belay_dead_letters SET state = 'retry' WHERE seq = ?", id)
+	return d.store.db.Diagnose(ctx, err)
 }
 
 // Drop deletes a letter, or returns [ErrNoLetter]. What was parked behind it then runs.
@@ -180,6 +181,6 @@ func (d *DeadLetters) Drop(ctx context.Context, id int64) error {
 	if _, err := d.Lookup(ctx, id); err != nil {
 		return err
 	}
-	_, err := d.store.execAlone(ctx, "DELETE FROM belay_dead_letters WHERE seq = ?", id)
-	return d.store.blame(ctx, err)
+	_, err := d.store.db.Exec(ctx, "DELETE FROM belay_dead_letters WHERE seq = ?", id)
+	return d.store.db.Diagnose(ctx, err)
 }

@@ -2,12 +2,12 @@ package sqlstore
 
 import (
 	"fmt"
-	"strconv"
 	"strings"
+
+	"github.com/belay/belay/core/internal/dialect"
 )
 
-// Dialect is a kind of database. Its value is its name in lower case, so it can
-// come from a flag or a file.
+// Dialect is a kind of database. To take one from a flag or a file, use [ParseDialect].
 type Dialect string
 
 // The dialects.
@@ -17,38 +17,29 @@ const (
 	MySQL    Dialect = "mysql"    // and MariaDB, with InnoDB
 )
 
-func (d Dialect) check() error {
-	if d != SQLite && d != Postgres && d != MySQL {
-		return fmt.Errorf("sqlstore: the dialect %q is none of %q, %q and %q", d, SQLite, Postgres, MySQL)
+// ParseDialect returns the dialect for the name of a database or of its usual driver, in
+// any letter case: postgres, postgresql, pg, pgx, mysql, mariadb, sqlite or sqlite3.
+func ParseDialect(name string) (Dialect, error) {
+	switch strings.ToLower(strings.TrimSpace(name)) {
+	case "postgres", "postgresql", "pg", "pgx":
+		return Postgres, nil
+	case "mysql", "mariadb":
+		return MySQL, nil
+	case "sqlite", "sqlite3":
+		return SQLite, nil
 	}
-	return nil
+	return "", unknownDialect(name)
 }
 
-// bind rewrites one of this package's queries for d. Each "?" is a parameter, and
-// "{now}" is the database's time in milliseconds since 1970.
-func (d Dialect) bind(query string) string {
-	query = strings.ReplaceAll(query, "{now}", d.now())
-	if d != Postgres {
-		return query
+// resolve returns the implementation of d.
+func (d Dialect) resolve() (dialect.Dialect, error) {
+	found := dialect.Named(string(d))
+	if found == nil {
+		return nil, unknownDialect(string(d))
 	}
-	var b strings.Builder
-	for i, part := range strings.Split(query, "?") {
-		if i > 0 {
-			b.WriteString("$" + strconv.Itoa(i))
-		}
-		b.WriteString(part)
-	}
-	return b.String()
+	return found, nil
 }
 
-// now depends neither on the session's time zone nor on when its transaction began.
-func (d Dialect) now() string {
-	switch d {
-	case Postgres:
-		return "CAST(floor(date_part('epoch', statement_timestamp()) * 1000) AS bigint)"
-	case MySQL:
-		return "(TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(3)) DIV 1000)"
-	default:
-		return "CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER)"
-	}
+func unknownDialect(name string) error {
+	return fmt.Errorf("sqlstore: the dialect %q is none of %q, %q and %q", name, SQLite, Postgres, MySQL)
 }

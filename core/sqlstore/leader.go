@@ -8,6 +8,7 @@ import (
 
 	"github.com/belay/belay/core/idempotent"
 	"github.com/belay/belay/core/internal/backoff"
+	"github.com/belay/belay/core/internal/sqldb"
 )
 
 // failureBackoff paces a job, or one message of the outbox, that keeps failing.
@@ -45,7 +46,7 @@ func (l *leader) run(ctx context.Context) error {
 	defer l.resign(ctx)
 	for failures, refusals, patience := 0, 0, fewRefusals; ; {
 		pause, err := l.turn(ctx)
-		if err = l.store.blame(ctx, err); ctx.Err() != nil {
+		if err = l.store.db.Diagnose(ctx, err); ctx.Err() != nil {
 			return ctx.Err()
 		}
 		switch {
@@ -70,7 +71,7 @@ func (l *leader) run(ctx context.Context) error {
 }
 
 func (l *leader) turn(ctx context.Context) (time.Duration, error) {
-	if lease := l.store.lease; time.Since(l.renewed) > lease/3 {
+	if lease := l.store.db.Lease; time.Since(l.renewed) > lease/3 {
 		l.renewed = time.Now()
 		if held, err := l.claim(ctx); !held {
 			l.renewed = time.Time{}
@@ -82,17 +83,17 @@ func (l *leader) turn(ctx context.Context) (time.Duration, error) {
 
 func (l *leader) claim(ctx context.Context) (held bool, err error) {
 	s := l.store
-	affected, err := s.execAlone(ctx, `UPDATE belay_leaders SET holder = ?, lease_until = {now} + ?
-		WHERE job = ? AND (holder = ? OR lease_until < {now})`, l.token, millis(s.lease), l.job, l.token)
+	affected, err := s.db.Exec(ctx, `UPDATE belay_leaders SET holder = ?, lease_until = {now} + ?
+		WHERE job = ? AND (holder = ? OR lease_until < {now})`, l.token, sqldb.Millis(s.db.Lease), l.job, l.token)
 	if err != nil || affected > 0 {
 		return err == nil, err
 	}
-	return s.insertIfNew(ctx, "INSERT INTO belay_leaders (job, holder, lease_until) VALUES (?, ?, {now} + ?)", l.job, l.token, millis(s.lease))
+	return s.db.InsertIfNew(ctx, "INSERT INTO belay_leaders (job, holder, lease_until) VALUES (?, ?, {now} + ?)", l.job, l.token, sqldb.Millis(s.db.Lease))
 }
 
 // resign lets another instance take over at once. If it fails, the lease runs out.
 func (l *leader) resign(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 	defer cancel()
-	_, _ = l.store.execAlone(ctx, "UPDATE belay_leaders SET lease_until = 0 WHERE job = ? AND holder = ?", l.job, l.token)
+	_, _ = l.store.db.Exec(ctx, "UPDATE belay_leaders SET lease_until = 0 WHERE job = ? AND holder = ?", l.job, l.token)
 }

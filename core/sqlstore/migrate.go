@@ -3,12 +3,14 @@ package sqlstore
 import (
 	"context"
 	"database/sql"
-	sqldriver "database/sql/driver"
 	"embed"
 	"fmt"
 	"io/fs"
 	"slices"
 	"strings"
+
+	"github.com/belay/belay/core/internal/sqldb"
+	"github.com/belay/belay/core/sqlstore/driver"
 )
 
 // A migration is one file for each dialect, named NNNN_subject.sql, and never changes
@@ -22,11 +24,33 @@ var migrations embed.FS
 // tool of their own. Run them in the order of their names. A release can add files,
 // but changes none. It panics if d is not a dialect.
 func Migrations(d Dialect) fs.FS {
-	if err := d.check(); err != nil {
+	if _, err := d.resolve(); err != nil {
 		panic(err)
 	}
 	files, _ := fs.Sub(migrations, "migrations/"+string(d)) // The path is valid.
 	return files
+}
+
+// Migration is one of the files of [Migrations], with a store's names for the tables.
+type Migration struct {
+	// Name is the file's name, such as "0001_idempotency.sql".
+	Name string
+	// SQL is the statements. Each ends with a semicolon at the end of a line.
+	SQL string
+}
+
+// Migrations is the function [Migrations] for a store with [WithSchema] or
+// [WithTablePrefix]. They are in the order in which to run them. The schema must exist.
+func (s *Store) Migrations() []Migration {
+	// The files are part of the program, so reading them cannot fail.
+	files := Migrations(Dialect(s.db.Dialect.Name()))
+	names, _ := fs.Glob(files, "*.sql")
+	all := make([]Migration, len(names))
+	for i, name := range names {
+		script, _ := fs.ReadFile(files, name)
+		all[i] = Migration{Name: name, SQL: s.db.Rename(strings.ReplaceAll(string(script), "\r\n", "\n"))}
+	}
+	return all
 }
 
 // Migrate creates this package's tables, or brings them up to date, and notes what it
@@ -34,114 +58,101 @@ func Migrations(d Dialect) fs.FS {
 // one does the work, and the others wait for as long as ctx allows. When there is
 // nothing to do, it only reads.
 func Migrate(ctx context.Context, db *sql.DB, d Dialect) error {
-	if err := d.check(); err != nil {
+	s, err := Open(db, d)
+	if err != nil {
 		return err
 	}
-	if err := retry(ctx, IsRetryable, func() error { return migrate(ctx, db, d) }); err != nil {
+	return s.Migrate(ctx)
+}
+
+// Migrate is the function [Migrate] on the store's pool. It creates the tables where
+// [WithSchema] and [WithTablePrefix] put them.
+func (s *Store) Migrate(ctx context.Context) error {
+	err := sqldb.RetryConflicts(ctx, func() error {
+		return s.db.WithConn(ctx, func(conn driver.Executor) error {
+			return migrator{db: s.db, conn: conn, all: s.Migrations()}.run(ctx)
+		})
+	})
+	if err != nil {
 		return fmt.Errorf("sqlstore: migrating: %w", err)
 	}
 	return nil
 }
 
-func migrate(ctx context.Context, db *sql.DB, d Dialect) error {
-	conn, err := db.Conn(ctx)
+// migrator applies migrations on one connection, which holds the lock on the schema.
+type migrator struct {
+	db   *sqldb.DB
+	conn driver.Executor
+	all  []Migration
+}
+
+func (m migrator) run(ctx context.Context) error {
+	if pending, err := m.pending(ctx); err == nil && len(pending) == 0 {
+		return nil
+	}
+	unlock, err := m.db.Dialect.LockSchema(ctx, m.conn)
 	if err != nil {
 		return err
 	}
-	defer conn.Close()
-	if names, err := unapplied(ctx, conn, d); err == nil && len(names) == 0 {
-		return nil
+	if err := m.createLedger(ctx); err != nil {
+		return err
 	}
-
-	unlock, err := lockSchema(ctx, conn, d)
-	if err == nil {
-		err = applyAll(ctx, conn, d)
-	}
-	if err == nil {
-		_, err = conn.ExecContext(ctx, unlock)
-	}
+	pending, err := m.pending(ctx)
 	if err != nil {
-		// Ending the session rolls back and unlocks, even when ctx has ended.
-		_ = conn.Raw(func(any) error { return sqldriver.ErrBadConn })
+		return err
 	}
+	for _, migration := range pending {
+		if err := m.apply(ctx, migration); err != nil {
+			return fmt.Errorf("%s: %w", migration.Name, err)
+		}
+	}
+	_, err = m.conn.Exec(ctx, unlock)
 	return err
 }
 
-// lockSchema shuts other instances out, and returns the statement that commits and
-// lets them in.
-func lockSchema(ctx context.Context, conn *sql.Conn, d Dialect) (unlock string, err error) {
-	switch d {
-	case Postgres:
-		// At a higher level, what the last holder of the lock did would stay hidden.
-		if _, err = conn.ExecContext(ctx, "BEGIN ISOLATION LEVEL READ COMMITTED"); err == nil {
-			_, err = conn.ExecContext(ctx, "SELECT pg_advisory_xact_lock(422608396665)") // "belay" in ASCII
+// createLedger creates the table that lists the migrations that have run, and its schema.
+func (m migrator) createLedger(ctx context.Context) error {
+	if schema := m.db.Names.Schema; schema != "" {
+		// CREATE SCHEMA needs its privilege even when the schema exists, so look first.
+		exists := false
+		err := m.conn.Query(ctx, func(driver.Row) error {
+			exists = true
+			return nil
+		}, m.db.Bind("SELECT 1 FROM information_schema.schemata WHERE schema_name = ?"), schema)
+		if err == nil && !exists {
+			_, err = m.conn.Exec(ctx, "CREATE SCHEMA IF NOT EXISTS "+m.db.Dialect.Quote(schema))
 		}
-		return "COMMIT", err
-	case MySQL:
-		// The server has one set of names, each of at most 64 characters.
-		const name = "CONCAT('belay:', LEFT(COALESCE(DATABASE(), ''), 58))"
-		for granted := false; !granted && err == nil; {
-			err = conn.QueryRowContext(ctx, "SELECT GET_LOCK("+name+", 5)").Scan(&granted)
-		}
-		return "DO RELEASE_LOCK(" + name + ")", err
-	default:
-		_, err = conn.ExecContext(ctx, "BEGIN IMMEDIATE")
-		return "COMMIT", err
-	}
-}
-
-func applyAll(ctx context.Context, conn *sql.Conn, d Dialect) error {
-	const ledger = "CREATE TABLE IF NOT EXISTS belay_migrations (name VARCHAR(100) NOT NULL PRIMARY KEY, applied_at BIGINT NOT NULL)"
-	if _, err := conn.ExecContext(ctx, ledger); err != nil {
-		return err
-	}
-	names, err := unapplied(ctx, conn, d)
-	if err != nil {
-		return err
-	}
-	for _, name := range names {
-		if err := apply(ctx, conn, d, name); err != nil {
-			return fmt.Errorf("%s: %w", name, err)
-		}
-	}
-	return nil
-}
-
-func apply(ctx context.Context, conn *sql.Conn, d Dialect, name string) error {
-	script, err := fs.ReadFile(Migrations(d), name)
-	if err != nil {
-		return err
-	}
-	for statement := range strings.SplitSeq(strings.ReplaceAll(string(script), "\r\n", "\n"), ";\n") {
-		if strings.TrimSpace(statement) == "" {
-			continue
-		}
-		if _, err := conn.ExecContext(ctx, statement); err != nil {
+		if err != nil {
 			return err
 		}
 	}
-	_, err = conn.ExecContext(ctx, d.bind("INSERT INTO belay_migrations (name, applied_at) VALUES (?, {now})"), name)
+	const ledger = "CREATE TABLE IF NOT EXISTS belay_migrations (name VARCHAR(100) NOT NULL PRIMARY KEY, applied_at BIGINT NOT NULL)"
+	_, err := m.conn.Exec(ctx, m.db.Bind(ledger))
 	return err
 }
 
-// unapplied returns the names of the migrations that are still to run, in order.
-// Those of a later release are no concern of this one.
-func unapplied(ctx context.Context, conn *sql.Conn, d Dialect) ([]string, error) {
-	names, err := fs.Glob(Migrations(d), "*.sql")
-	if err != nil {
-		return nil, err
-	}
-	rows, err := conn.QueryContext(ctx, "SELECT name FROM belay_migrations")
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	for rows.Next() {
-		var applied string
-		if err := rows.Scan(&applied); err != nil {
-			return nil, err
+func (m migrator) apply(ctx context.Context, migration Migration) error {
+	for statement := range strings.SplitSeq(migration.SQL, ";\n") {
+		if strings.TrimSpace(statement) == "" {
+			continue
 		}
-		names = slices.DeleteFunc(names, func(name string) bool { return name == applied })
+		if _, err := m.conn.Exec(ctx, statement); err != nil {
+			return err
+		}
 	}
-	return names, rows.Err()
+	_, err := m.conn.Exec(ctx, m.db.Bind("INSERT INTO belay_migrations (name, applied_at) VALUES (?, {now})"), migration.Name)
+	return err
+}
+
+// pending returns the migrations that are still to run, in order. Those of a later
+// release are no concern of this one.
+func (m migrator) pending(ctx context.Context) ([]Migration, error) {
+	pending := slices.Clone(m.all)
+	err := m.conn.Query(ctx, func(r driver.Row) error {
+		var applied string
+		err := r.Scan(&applied)
+		pending = slices.DeleteFunc(pending, func(m Migration) bool { return m.Name == applied })
+		return err
+	}, m.db.Bind("SELECT name FROM belay_migrations"))
+	return pending, err
 }

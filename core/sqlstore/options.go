@@ -2,17 +2,36 @@ package sqlstore
 
 import (
 	"database/sql"
+	"errors"
 	"fmt"
+	"regexp"
 	"time"
+
+	"github.com/belay/belay/core/internal/dialect"
+	"github.com/belay/belay/core/internal/sqldb"
 )
 
-// Option configures [New], which panics on a bad one.
+// Option configures a [Store]. [New] panics on a bad one, and [Open] returns an error.
 type Option func(*config)
 
 type config struct {
-	lease, timeout time.Duration
-	singleTx       bool
-	isolation      sql.IsolationLevel
+	sqldb.Config
+	err error // what is wrong with the options
+}
+
+func newConfig(d dialect.Dialect, opts []Option) (sqldb.Config, error) {
+	c := config{Config: sqldb.Config{Lease: 30 * time.Second, Timeout: 10 * time.Second}}
+	for _, opt := range opts {
+		opt(&c)
+	}
+	if c.Names.Schema != "" && !d.Traits().Schemas {
+		c.refuse("WithSchema: %s has no schemas; use WithTablePrefix", d.Name())
+	}
+	return c.Config, c.err
+}
+
+func (c *config) refuse(format string, args ...any) {
+	c.err = errors.Join(c.err, fmt.Errorf("sqlstore: "+format, args...))
 }
 
 // WithLease sets how long a key stays held after its holder has died: from 10 ms to
@@ -21,9 +40,9 @@ type config struct {
 func WithLease(d time.Duration) Option {
 	return func(c *config) {
 		if d < 10*time.Millisecond || d > 24*time.Hour {
-			panic(fmt.Sprintf("sqlstore: WithLease: %v is not between 10 ms and 24 hours", d))
+			c.refuse("WithLease: %v is not between 10 ms and 24 hours", d)
 		}
-		c.lease = d
+		c.Lease = d
 	}
 }
 
@@ -34,7 +53,7 @@ func WithLease(d time.Duration) Option {
 // the first to end. An attempt that ends in a crash, or whose transaction the database
 // aborts, leaves no trace, so [idempotent.Attempt] does not count it.
 func WithSingleTx() Option {
-	return func(c *config) { c.singleTx = true }
+	return func(c *config) { c.SingleTx = true }
 }
 
 // WithIsolation sets the level of the effect's transaction, to one of
@@ -44,9 +63,9 @@ func WithIsolation(level sql.IsolationLevel) Option {
 	return func(c *config) {
 		switch level {
 		case sql.LevelDefault, sql.LevelReadCommitted, sql.LevelRepeatableRead, sql.LevelSerializable:
-			c.isolation = level
+			c.Isolation = level
 		default:
-			panic(fmt.Sprintf("sqlstore: WithIsolation: %v is not supported", level))
+			c.refuse("WithIsolation: %v is not supported", level)
 		}
 	}
 }
@@ -56,8 +75,40 @@ func WithIsolation(level sql.IsolationLevel) Option {
 func WithTimeout(d time.Duration) Option {
 	return func(c *config) {
 		if d <= 0 {
-			panic(fmt.Sprintf("sqlstore: WithTimeout: %v is not positive", d))
+			c.refuse("WithTimeout: %v is not positive", d)
 		}
-		c.timeout = d
+		c.Timeout = d
+	}
+}
+
+var (
+	schemaName = regexp.MustCompile(`^[\pL\pN_$-]*$`)
+	// A prefix needs no quotes, and leaves room for the longest name in PostgreSQL's 63 bytes.
+	tablePrefix = regexp.MustCompile(`^([a-z_][a-z0-9_]{0,23})?$`)
+)
+
+// WithSchema keeps Belay's tables in a schema of PostgreSQL, or in another database of the
+// same MySQL server. [Store.Migrate] creates it if it is missing. The name is used as it is
+// written, in its letter case. It has up to 63 bytes of letters, digits, "_", "-" and "$".
+// An empty name means the connection's default.
+func WithSchema(name string) Option {
+	return func(c *config) {
+		if len(name) > 63 || !schemaName.MatchString(name) {
+			c.refuse(`WithSchema: %.80q is not up to 63 bytes of letters, digits, "_", "-" and "$"`, name)
+		}
+		c.Names.Schema = name
+	}
+}
+
+// WithTablePrefix puts prefix before the name of each of Belay's tables and indexes, so that
+// services which share a schema can keep them apart: with "shop_", the keys are in
+// shop_belay_idempotency. It has up to 24 lower-case letters, digits and underscores, and
+// does not start with a digit. [Store.Migrate] creates the tables.
+func WithTablePrefix(prefix string) Option {
+	return func(c *config) {
+		if !tablePrefix.MatchString(prefix) {
+			c.refuse("WithTablePrefix: %.80q is not up to 24 of a-z, 0-9 and _, with no digit first", prefix)
+		}
+		c.Names.Prefix = prefix
 	}
 }

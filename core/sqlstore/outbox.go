@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/core/idempotent"
+	"github.com/belay/belay/core/internal/sqldb"
 	"github.com/belay/belay/core/redact"
 	"github.com/belay/belay/core/sqlstore/driver"
 )
@@ -35,7 +36,7 @@ func NewOutbox(s *Store, opts ...OutboxOption) *Outbox {
 	}
 	o := &Outbox{
 		store: s, maxSize: 1_000_000, poll: 100 * time.Millisecond, timeout: 10 * time.Second, publishers: 64, redactor: redact.Default(),
-		insert: s.dialect.bind("INSERT INTO belay_outbox (" + messageColumns + ", lane, created_at, attempts) VALUES (" + messagePlaceholders + ", ?, {now}, 0)"),
+		insert: s.db.Bind("INSERT INTO belay_outbox (" + messageColumns + ", lane, created_at, attempts) VALUES (" + messagePlaceholders + ", ?, {now}, 0)"),
 	}
 	for _, opt := range opts {
 		opt(o)
@@ -67,7 +68,7 @@ func (o *Outbox) Enqueue(ctx context.Context, messages ...idempotent.Message) er
 
 // EnqueueTx is [Outbox.Enqueue] in a transaction of the caller's own.
 func (o *Outbox) EnqueueTx(ctx context.Context, tx *sql.Tx, messages ...idempotent.Message) error {
-	return o.EnqueueDriverTx(ctx, &sqlTx{tx: tx}, messages...)
+	return o.EnqueueDriverTx(ctx, &sqldb.SQLTx{Tx: tx}, messages...)
 }
 
 // EnqueueDriverTx is [Outbox.EnqueueTx] for packages that implement [driver.Pool].
@@ -134,14 +135,14 @@ type Backlog struct {
 
 // Backlog measures the outbox, by reading through it.
 func (o *Outbox) Backlog(ctx context.Context) (Backlog, error) {
-	rows, err := selectBatch(ctx, o.store, func(r driver.Row, b *Backlog) (int, error) {
+	rows, err := sqldb.Select(ctx, o.store.db, func(r driver.Row, b *Backlog) (int, error) {
 		var lag int64
 		err := r.Scan(&b.Messages, &b.Failing, &lag)
 		b.Lag = time.Duration(lag) * time.Millisecond
 		return 0, err
 	}, "SELECT COUNT(*), COUNT(retry_at), COALESCE({now} - MIN(created_at), 0) FROM belay_outbox")
 	if err != nil {
-		return Backlog{}, o.store.blame(ctx, err)
+		return Backlog{}, o.store.db.Diagnose(ctx, err)
 	}
 	return rows[0], nil
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/core/idempotent"
+	"github.com/belay/belay/core/internal/sqldb"
 	"github.com/belay/belay/core/redact"
 )
 
@@ -23,7 +24,7 @@ func mustBeWithin[N cmp.Ordered](option string, n, least, most N) N {
 // WithMaxMessageSize limits a message's topic, ID, key, headers and value together, to
 // at most 16 MiB. The default is 1,000,000 bytes, about what Kafka and NATS accept.
 func WithMaxMessageSize(bytes int) OutboxOption {
-	return func(o *Outbox) { o.maxSize = mustBeWithin("WithMaxMessageSize", bytes, 1, maxBatchBytes) }
+	return func(o *Outbox) { o.maxSize = mustBeWithin("WithMaxMessageSize", bytes, 1, sqldb.MaxBatchBytes) }
 }
 
 // WithRelayInterval sets how often an idle relay looks for messages: from a millisecond

@@ -1,13 +1,14 @@
 package sqlstore
 
 import (
+	"database/sql"
 	"fmt"
 	"strings"
 	"testing"
 )
 
 func TestBadOutboxAndReconcileOptionsPanic(t *testing.T) {
-	outbox := func(opt OutboxOption) func() { return func() { NewOutbox(&Store{}, opt) } }
+	outbox := func(opt OutboxOption) func() { return func() { NewOutbox(New(new(sql.DB), SQLite), opt) } }
 	for name, use := range map[string]func(){
 		"NewOutbox":          func() { NewOutbox(nil) },
 		"NewDeadLetters":     func() { NewDeadLetters(nil, nil) },

@@ -76,7 +76,7 @@ func (s *Store) Reconcile(ctx context.Context, resolve func(context.Context, Rec
 	err := r.find(ctx, keys)
 	close(keys)
 	workers.Wait()
-	return r.counts, errors.Join(s.blame(ctx, err), r.firstErr)
+	return r.counts, errors.Join(s.db.Diagnose(ctx, err), r.firstErr)
 }
 
 type reconciler struct {
@@ -93,12 +93,12 @@ type reconciler struct {
 // find sends the keys that may be stuck. The state has no index, which every claim would
 // pay for, so a page can take long and has no time limit but ctx.
 func (r *reconciler) find(ctx context.Context, keys chan<- string) error {
-	query := r.store.dialect.bind(`SELECT op_key FROM belay_idempotency
+	query := r.store.db.Bind(`SELECT op_key FROM belay_idempotency
 		WHERE op_key >= ? AND op_key <= ? AND state = 'pending' AND lease_until < {now} ORDER BY op_key LIMIT 500`)
 	from, last := []byte(r.prefix), append([]byte(r.prefix), bytes.Repeat([]byte{0xff}, idempotent.MaxKeySize)...)
 	for {
 		var page []string
-		err := r.store.pool.Query(ctx, func(row driver.Row) error {
+		err := r.store.db.Pool.Query(ctx, func(row driver.Row) error {
 			var key []byte
 			err := row.Scan(&key)
 			page = append(page, string(key))
@@ -123,7 +123,7 @@ var errLeftAlone = errors.New("left as it is")
 func (r *reconciler) reconcile(ctx context.Context, key string) {
 	h, err := r.store.claimStuck(ctx, key)
 	if h != nil {
-		claim := idempotent.Claim{Op: h.op, Attempt: h.record.Attempts, Lease: r.store.lease, Asked: h.asked, Holder: h}
+		claim := idempotent.Claim{Op: h.op, Attempt: h.record.Attempts, Lease: r.store.db.Lease, Asked: h.asked, Holder: h}
 		_, err = claim.Run(context.WithValue(ctx, holderKey{}, h.holder), func(ctx context.Context) ([]byte, error) {
 			err := recovered(func() (err error) {
 				h.resolution, err = r.resolve(ctx, h.record)

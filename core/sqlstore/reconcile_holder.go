@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/core/idempotent"
+	"github.com/belay/belay/core/internal/sqldb"
 )
 
 // stuckHolder is a reconciler's claim on a record. It changes only the record's holder
@@ -20,19 +21,19 @@ type stuckHolder struct {
 // claimStuck returns nil if the record is not stuck, or another caller gets to it first.
 func (s *Store) claimStuck(ctx context.Context, key string) (*stuckHolder, error) {
 	var r row
-	err := s.step(ctx, fewTries, func(ctx context.Context) (err error) {
-		r, err = s.read(ctx, s.pool, key)
+	err := s.db.Step(ctx, sqldb.FewTries, func(ctx context.Context) (err error) {
+		r, err = s.read(ctx, s.db.Pool, key)
 		return err
 	})
-	if err != nil || r.State != Pending || !r.now.After(r.LeaseUntil) || s.turns.owes(r.holder) {
-		return nil, s.blame(ctx, err)
+	if err != nil || r.State != Pending || !r.now.After(r.LeaseUntil) || s.db.RenewalDeferred(r.holder) {
+		return nil, s.db.Diagnose(ctx, err)
 	}
 	h := newHolder(s, idempotent.Op{Key: key, TraceID: r.TraceID, TTL: max(r.Expires.Sub(r.now), time.Hour)})
 	h.asked = time.Now()
-	affected, err := s.execAlone(ctx, `UPDATE belay_idempotency SET holder = ?, lease_until = {now} + ?
-		WHERE op_key = ? AND holder = ? AND state = 'pending' AND outcome_unknown = ?`, h.token, millis(s.lease), h.key, r.holder, r.OutcomeUnknown)
+	affected, err := s.db.Exec(ctx, `UPDATE belay_idempotency SET holder = ?, lease_until = {now} + ?
+		WHERE op_key = ? AND holder = ? AND state = 'pending' AND outcome_unknown = ?`, h.token, sqldb.Millis(s.db.Lease), h.key, r.holder, r.OutcomeUnknown)
 	if affected == 0 {
-		return nil, s.blame(ctx, err)
+		return nil, s.db.Diagnose(ctx, err)
 	}
 	return &stuckHolder{holder: h, record: r.Record}, nil
 }
@@ -40,20 +41,20 @@ func (s *Store) claimStuck(ctx context.Context, key string) (*stuckHolder, error
 // Complete commits the resolution, of either kind, with what the reconciler wrote.
 func (h *stuckHolder) Complete(ctx context.Context, res idempotent.Result) error {
 	s := h.store
-	limited, cancel := context.WithTimeout(ctx, s.timeout)
+	limited, cancel := context.WithTimeout(ctx, s.db.Timeout)
 	defer cancel()
 	tx, err := DriverTx(context.WithValue(limited, holderKey{}, h.holder))
 	if err == nil {
 		const reopen = "UPDATE belay_idempotency SET outcome_unknown = FALSE, expires_at = {now} + ? WHERE op_key = ? AND holder = ?"
-		_, err = tx.Exec(limited, s.dialect.bind(reopen), millis(h.op.TTL), h.key, h.token)
+		_, err = tx.Exec(limited, s.db.Bind(reopen), sqldb.Millis(h.op.TTL), h.key, h.token)
 	}
 	if err != nil {
-		return errors.Join(s.blame(ctx, err), h.Release(ctx))
+		return errors.Join(s.db.Diagnose(ctx, err), h.Release(ctx))
 	}
 	h.endEffect()
 	h.marked = false // The writes stand even if the key is freed.
 	_, err = h.commit(ctx, tx, outcome{state: h.resolution.state, Result: res})
-	return s.blame(ctx, err)
+	return s.db.Diagnose(ctx, err)
 }
 
 // Release leaves the record stuck since the same time as before.
@@ -62,7 +63,7 @@ func (h *stuckHolder) Release(ctx context.Context) error {
 		return errors.Join(idempotent.ErrOutcomeUnknown, ErrTxEnded, h.markUnknown(ctx))
 	}
 	// With another token, no renewal of this claim counts.
-	_, err := h.store.execAlone(ctx, "UPDATE belay_idempotency SET holder = ?, lease_until = ? WHERE op_key = ? AND holder = ?",
+	_, err := h.store.db.Exec(ctx, "UPDATE belay_idempotency SET holder = ?, lease_until = ? WHERE op_key = ? AND holder = ?",
 		^h.token, h.record.LeaseUntil.UnixMilli(), h.key, h.token)
 	return err
 }
@@ -76,6 +77,6 @@ func (h *stuckHolder) Hold(ctx context.Context) error {
 }
 
 func (h *stuckHolder) markUnknown(ctx context.Context) error {
-	_, err := h.store.execAlone(ctx, "UPDATE belay_idempotency SET outcome_unknown = TRUE WHERE op_key = ? AND holder = ?", h.key, h.token)
+	_, err := h.store.db.Exec(ctx, "UPDATE belay_idempotency SET outcome_unknown = TRUE WHERE op_key = ? AND holder = ?", h.key, h.token)
 	return err
 }

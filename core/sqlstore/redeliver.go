@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/core/idempotent"
+	"github.com/belay/belay/core/internal/sqldb"
 )
 
 // redeliverInterval is how often an idle redelivery looks for letters.
@@ -36,13 +37,13 @@ func (r redelivery) round(ctx context.Context) (time.Duration, error) {
 	const due = `WHERE consumer = ? AND state IN ('retry', 'parked') AND (state = 'retry' OR
 		NOT EXISTS (SELECT 1 FROM belay_dead_letters e WHERE e.lane = d.lane AND e.seq < d.seq))`
 	began := time.Now()
-	batch, err := selectBatch(ctx, r.store, scanLetter, selectLetters+due+letterBatch, []byte(r.consumer.Name()))
+	batch, err := sqldb.Select(ctx, r.store.db, scanLetter, selectLetters+due+letterBatch, []byte(r.consumer.Name()))
 	if len(batch) == 0 {
 		return rest(redeliverInterval, began), err
 	}
 	// That query passes over every parked letter, so for a while the next of each key
 	// is looked up by itself.
-	for closing := time.Now().Add(r.store.lease / 3); ; {
+	for closing := time.Now().Add(r.store.db.Lease / 3); ; {
 		if err := r.run(ctx, batch); err != nil || time.Now().After(closing) {
 			return 0, err
 		}
@@ -65,7 +66,7 @@ func (r redelivery) run(ctx context.Context, batch []DeadLetter) error {
 	var failed error
 	err := r.consumer.Run(ctx, deliveries, func(m idempotent.Message, err error) {
 		if l := m.Raw.(*DeadLetter); err == nil { // If it failed again, it has a new revision.
-			_, err = r.store.execAlone(context.WithoutCancel(ctx), "DELETE FROM belay_dead_letters WHERE seq = ? AND revision = ?", l.ID, l.revision)
+			_, err = r.store.db.Exec(context.WithoutCancel(ctx), "DELETE FROM belay_dead_letters WHERE seq = ? AND revision = ?", l.ID, l.revision)
 		}
 		mu.Lock()
 		defer mu.Unlock()
@@ -80,11 +81,11 @@ func (r redelivery) run(ctx context.Context, batch []DeadLetter) error {
 func (r redelivery) following(ctx context.Context, batch []DeadLetter) (next []DeadLetter, err error) {
 	size, seen := 0, map[string]bool{"": true}
 	for _, l := range batch {
-		if seen[l.Message.Key] || size >= maxBatchBytes {
+		if seen[l.Message.Key] || size >= sqldb.MaxBatchBytes {
 			continue
 		}
 		seen[l.Message.Key] = true
-		front, err := selectBatch(ctx, r.store, scanLetter, selectLetters+"WHERE lane = ? ORDER BY seq LIMIT 1", letterLane(l.Consumer, l.Message.Key))
+		front, err := sqldb.Select(ctx, r.store.db, scanLetter, selectLetters+"WHERE lane = ? ORDER BY seq LIMIT 1", letterLane(l.Consumer, l.Message.Key))
 		if err != nil {
 			return nil, err
 		}

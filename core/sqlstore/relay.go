@@ -99,7 +99,7 @@ func (r *relay) publishAll(ctx context.Context, rows []outboxRow) {
 	close(waiting)
 
 	// The round ends in time to renew the lease, but a slow start cannot make it empty.
-	closing := time.Now().Add(r.store.lease / 3)
+	closing := time.Now().Add(r.store.db.Lease / 3)
 	var publishers sync.WaitGroup
 	for range min(r.publishers, len(lanes)) {
 		publishers.Go(func() {

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/belay/belay/core/idempotent"
+	"github.com/belay/belay/core/internal/dialect"
+	"github.com/belay/belay/core/internal/sqldb"
 	"github.com/belay/belay/core/sqlstore/driver"
 )
 
@@ -54,7 +56,7 @@ func scanOutboxRow(r driver.Row, row *outboxRow) (int, error) {
 // the database also sends those that do not fit in memory.
 func (q *outboxQueue) next(ctx context.Context) (rows []outboxRow, err error) {
 	err = q.byIndex(ctx, func(ctx context.Context, x driver.Executor) (err error) {
-		rows, err = readBatch(ctx, x, scanOutboxRow, q.store.dialect.bind(q.query), q.limit)
+		rows, err = sqldb.ReadBatch(ctx, x, scanOutboxRow, q.store.db.Bind(q.query), q.limit)
 		return err
 	})
 	if err != nil {
@@ -68,7 +70,7 @@ func (q *outboxQueue) next(ctx context.Context) (rows []outboxRow, err error) {
 // On MySQL, a statement that scans the table waits for each row that is not yet
 // committed. MariaDB ignores FORCE INDEX in a DELETE with a list, but not with a join.
 func (q *outboxQueue) remove(ctx context.Context, seqs []int64) error {
-	if q.store.dialect == MySQL {
+	if q.store.db.Dialect == dialect.MySQL {
 		return q.write(ctx, seqs, `DELETE o FROM (SELECT ? AS seq%s) d
 			STRAIGHT_JOIN belay_outbox o FORCE INDEX (PRIMARY) ON o.seq = d.seq`, " UNION ALL SELECT ?")
 	}
@@ -84,11 +86,11 @@ type refusal struct {
 // postpone takes the rows' lanes out of selectFresh, until the rows are removed.
 func (q *outboxQueue) postpone(ctx context.Context, seqs []int64, why refusal) error {
 	update := "UPDATE belay_outbox"
-	if q.store.dialect == MySQL {
+	if q.store.db.Dialect == dialect.MySQL {
 		update += " FORCE INDEX (PRIMARY)"
 	}
 	return q.write(ctx, seqs, update+" SET held_lane = lane, attempts = ?, retry_at = {now} + ?, last_error = ? WHERE seq IN (?%s)", ", ?",
-		why.attempts, millis(failureBackoff.Delay(why.attempts)), why.cause)
+		why.attempts, sqldb.Millis(failureBackoff.Delay(why.attempts)), why.cause)
 }
 
 // write runs a statement that takes args and then seqs. Its %s becomes another for each
@@ -102,7 +104,7 @@ func (q *outboxQueue) write(ctx context.Context, seqs []int64, statement, anothe
 	for i := range n {
 		args = append(args, seqs[i%len(seqs)])
 	}
-	statement = q.store.dialect.bind(fmt.Sprintf(statement, strings.Repeat(another, n-1)))
+	statement = q.store.db.Bind(fmt.Sprintf(statement, strings.Repeat(another, n-1)))
 	return q.byIndex(ctx, func(ctx context.Context, x driver.Executor) error {
 		_, err := x.Exec(ctx, statement, args...)
 		return err
@@ -113,11 +115,11 @@ func (q *outboxQueue) write(ctx context.Context, seqs []int64, statement, anothe
 // is mostly empty, so PostgreSQL would plan to, and keep that plan as a backlog grew.
 func (q *outboxQueue) byIndex(ctx context.Context, try func(context.Context, driver.Executor) error) error {
 	s := q.store
-	return s.step(ctx, fewTries, func(ctx context.Context) error {
-		if s.dialect != Postgres {
-			return try(ctx, autocommit{s})
+	return s.db.Step(ctx, sqldb.FewTries, func(ctx context.Context) error {
+		if s.db.Dialect != dialect.Postgres {
+			return try(ctx, s.db.Autocommit())
 		}
-		tx, err := s.pool.Begin(ctx, sql.LevelReadCommitted)
+		tx, err := s.db.Pool.Begin(ctx, sql.LevelReadCommitted)
 		if err != nil {
 			return err
 		}

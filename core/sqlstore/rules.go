@@ -5,9 +5,10 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"time"
 
+	"github.com/belay/belay/core/internal/sqldb"
 	"github.com/belay/belay/core/rules"
+	"github.com/belay/belay/core/sqlstore/driver"
 )
 
 // ErrConflict is returned by [RuleStore.Save] when the rules were saved by someone else
@@ -17,8 +18,7 @@ var ErrConflict = errors.New("sqlstore: the rules have changed since they were r
 // RuleStore is a [rules.Store] in a database. A tenant's rules are one row, so a load
 // never sees half of a save. It is safe for concurrent use.
 type RuleStore struct {
-	db      *sql.DB
-	dialect Dialect
+	db *sqldb.DB
 }
 
 var _ rules.Store = (*RuleStore)(nil)
@@ -28,11 +28,11 @@ func NewRuleStore(db *sql.DB, d Dialect) *RuleStore {
 	if db == nil {
 		panic("sqlstore: NewRuleStore: the database is nil")
 	}
-	if err := d.check(); err != nil {
-		panic(err)
-	}
-	return &RuleStore{db, d}
+	return New(db, d).Rules()
 }
+
+// Rules returns the rule store in s's database. It uses s's pool, and its names for the tables.
+func (s *Store) Rules() *RuleStore { return &RuleStore{db: s.db} }
 
 // Load implements [rules.Store].
 func (s *RuleStore) Load(ctx context.Context, tenant string) (rules.RuleSet, error) {
@@ -44,12 +44,16 @@ func (s *RuleStore) Load(ctx context.Context, tenant string) (rules.RuleSet, err
 // the row cannot be read, the revision comes with the error, so that Save can mend it.
 func (s *RuleStore) Get(ctx context.Context, tenant string) (set rules.RuleSet, revision int64, err error) {
 	var data []byte
-	err = retryBriefly(ctx, func() error {
+	found := false
+	err = s.retryBriefly(ctx, func() error {
 		const query = "SELECT revision, rules FROM belay_rules WHERE tenant = ?"
-		return s.db.QueryRowContext(ctx, s.dialect.bind(query), s.key(tenant)).Scan(&revision, &data)
+		return s.db.Pool.Query(ctx, func(r driver.Row) error {
+			found = true
+			return r.Scan(&revision, &data)
+		}, s.db.Bind(query), s.db.Dialect.NameValue(tenant))
 	})
 	switch {
-	case errors.Is(err, sql.ErrNoRows):
+	case err == nil && !found:
 		return set, 0, nil
 	case err == nil:
 		set, err = rules.Unmarshal(data)
@@ -78,11 +82,8 @@ func (s *RuleStore) Save(ctx context.Context, tenant string, set rules.RuleSet, 
 	}
 	data := string(rules.Marshal(set))
 	var changed int64
-	err := retryBriefly(ctx, func() error {
-		result, err := s.db.ExecContext(ctx, s.dialect.bind(query), data, s.key(tenant), revision)
-		if err == nil {
-			changed, err = result.RowsAffected()
-		}
+	err := s.retryBriefly(ctx, func() (err error) {
+		changed, err = s.db.Pool.Exec(ctx, s.db.Bind(query), data, s.db.Dialect.NameValue(tenant), revision)
 		return err
 	})
 	switch {
@@ -94,18 +95,9 @@ func (s *RuleStore) Save(ctx context.Context, tenant string, set rules.RuleSet, 
 	return revision + 1, nil
 }
 
-// key is a tenant as its column takes it. SQLite's is text, since a row written by hand
-// would be, and there no text equals a blob.
-func (s *RuleStore) key(tenant string) any {
-	if s.dialect == SQLite {
-		return tenant
-	}
-	return []byte(tenant)
-}
-
 // retryBriefly waits out a lock or a deadlock, even if ctx has no deadline.
-func retryBriefly(ctx context.Context, try func() error) error {
-	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+func (s *RuleStore) retryBriefly(ctx context.Context, try func() error) error {
+	ctx, cancel := context.WithTimeout(ctx, s.db.Timeout)
 	defer cancel()
-	return retry(ctx, IsRetryable, try)
+	return sqldb.RetryConflicts(ctx, try)
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/belay/belay/core/idempotent"
 	"github.com/belay/belay/core/internal/ctxval"
+	"github.com/belay/belay/core/internal/sqldb"
 	"github.com/belay/belay/core/sqlstore/driver"
 )
 
@@ -34,8 +35,8 @@ func Tx(ctx context.Context) (*sql.Tx, error) {
 	if err != nil {
 		return nil, err
 	}
-	if tx, ok := tx.(*sqlTx); ok {
-		return tx.tx, nil
+	if tx, ok := tx.(*sqldb.SQLTx); ok {
+		return tx.Tx, nil
 	}
 	return nil, ErrNoTx
 }
@@ -54,35 +55,35 @@ func DriverTx(ctx context.Context) (driver.Tx, error) {
 		return nil, ErrNoTx
 	case h.tx == nil:
 		err = h.begin(ctx)
-	case h.store.singleTx && !h.marked:
+	case h.store.db.SingleTx && !h.marked:
 		err = h.mark(ctx)
 	}
 	if err != nil {
-		return nil, unavailable(err)
+		return nil, sqldb.Unavailable(err)
 	}
 	return h.tx, nil
 }
 
 func (h *holder) begin(ctx context.Context) error {
 	s := h.store
-	if err := s.takeTurn(ctx); err != nil {
+	if err := s.db.TakeTurn(ctx); err != nil {
 		return err
 	}
-	err := s.step(ctx, fewTries, func(ctx context.Context) (err error) {
+	err := s.db.Step(ctx, sqldb.FewTries, func(ctx context.Context) (err error) {
 		h.tx, err = s.begin(ctx)
 		return err
 	})
 	if err != nil {
-		s.endTurn(ctx)
+		s.db.EndTurn(ctx)
 	}
 	return err
 }
 
 func (s *Store) begin(ctx context.Context) (driver.Tx, error) {
-	tx, err := s.pool.Begin(ctx, s.isolation)
-	if err == nil && s.dialect == SQLite {
+	tx, err := s.db.Pool.Begin(ctx, s.db.Isolation)
+	if err == nil && s.db.Traits.SingleWriter {
 		// Otherwise an effect that reads and then writes fails if anyone wrote between.
-		if _, err = tx.Exec(ctx, s.queries.lock); err != nil {
+		if _, err = tx.Exec(ctx, s.db.Bind(s.queries.lock)); err != nil {
 			_ = tx.Rollback(ctx)
 		}
 	}
@@ -104,8 +105,8 @@ func (h *holder) endEffect() driver.Tx {
 // effect's writes. tx ends in any case. sent is whether COMMIT was tried.
 func (h *holder) commit(ctx context.Context, tx driver.Tx, o outcome) (sent bool, err error) {
 	s := h.store
-	defer s.endTurn(ctx)
-	ctx, cancel := context.WithTimeout(ctx, s.timeout)
+	defer s.db.EndTurn(ctx)
+	ctx, cancel := context.WithTimeout(ctx, s.db.Timeout)
 	defer cancel()
 	defer func() {
 		if err != nil {
@@ -124,10 +125,10 @@ func (h *holder) commit(ctx context.Context, tx driver.Tx, o outcome) (sent bool
 	case !written:
 		return false, idempotent.ErrLeaseLost
 	}
-	if s.dialect == SQLite {
+	if s.db.Traits.SingleWriter {
 		// Outside WAL mode a reader makes COMMIT busy. The statement can be repeated,
 		// where the method cannot, so the method gets an empty transaction.
-		err := retry(ctx, IsRetryable, func() error {
+		err := sqldb.RetryConflicts(ctx, func() error {
 			_, err := tx.Exec(ctx, "COMMIT; BEGIN")
 			return err
 		})
@@ -139,8 +140,8 @@ func (h *holder) commit(ctx context.Context, tx driver.Tx, o outcome) (sent bool
 }
 
 func (h *holder) rollback(ctx context.Context, tx driver.Tx) error {
-	defer h.store.endTurn(ctx)
-	ctx, cancel := context.WithTimeout(ctx, h.store.timeout)
+	defer h.store.db.EndTurn(ctx)
+	ctx, cancel := context.WithTimeout(ctx, h.store.db.Timeout)
 	defer cancel()
 	return tx.Rollback(ctx)
 }

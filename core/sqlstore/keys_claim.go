@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/core/idempotent"
+	"github.com/belay/belay/core/internal/sqldb"
 	"github.com/belay/belay/core/sqlstore/driver"
 )
 
@@ -25,15 +26,15 @@ func (h *holder) claimFirst(ctx context.Context) (v verdict, err error) {
 		return verdict{}, err
 	}
 	h.asked = time.Now()
-	err = s.step(ctx, fewTries, func(ctx context.Context) (err error) {
-		v, err = h.claim(ctx, autocommit{s}, s.dialect != SQLite)
+	err = s.db.Step(ctx, sqldb.FewTries, func(ctx context.Context) (err error) {
+		v, err = h.claim(ctx, s.db.Autocommit(), !s.db.Traits.SingleWriter)
 		return err
 	})
 	if err != nil && ctx.Err() != nil {
 		// The claim may have got through, and would keep retries out for a whole lease.
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 250*time.Millisecond)
 		defer cancel()
-		_, _ = h.write(ctx, autocommit{s}, h.outcome(Failed))
+		_, _ = h.write(ctx, s.db.Autocommit(), h.outcome(Failed))
 	}
 	return v, err
 }
@@ -42,7 +43,7 @@ func (h *holder) claimFirst(ctx context.Context) (v verdict, err error) {
 // it would make a replay wait for the write lock.
 func (h *holder) claim(ctx context.Context, x driver.Executor, insertFirst bool) (verdict, error) {
 	if insertFirst {
-		if err := h.insert(ctx, x); !errors.Is(err, errContended) {
+		if err := h.insert(ctx, x); !errors.Is(err, sqldb.ErrContended) {
 			return verdict{attempt: 1}, err
 		}
 	}
@@ -64,7 +65,7 @@ func (h *holder) judge(r row) verdict {
 	switch {
 	case r.running() && r.holder == h.token: // An earlier try got through, and its reply was lost.
 		return verdict{attempt: r.Attempts}
-	case r.running() && h.store.turns.owes(r.holder):
+	case r.running() && h.store.db.RenewalDeferred(r.holder):
 		r.LeaseUntil = r.now
 	}
 	switch {
@@ -87,11 +88,11 @@ func (h *holder) judge(r row) verdict {
 
 func (h *holder) insert(ctx context.Context, x driver.Executor) error {
 	s := h.store
-	args := []any{h.key, newID(h.asked), h.op.Fingerprint, h.op.TraceID, h.token, millis(s.lease), millis(s.lease + h.op.TTL)}
+	args := []any{h.key, newID(h.asked), h.op.Fingerprint, h.op.TraceID, h.token, sqldb.Millis(s.db.Lease), sqldb.Millis(s.db.Lease + h.op.TTL)}
 	if s.locksKeys() {
 		args = append(args, h.lockID())
 	}
-	return oneRow(x.Exec(ctx, s.queries.insert, args...))
+	return oneRow(x.Exec(ctx, s.db.Bind(s.queries.insert), args...))
 }
 
 func (h *holder) takeOver(ctx context.Context, x driver.Executor, r row, attempt int) error {
@@ -99,19 +100,15 @@ func (h *holder) takeOver(ctx context.Context, x driver.Executor, r row, attempt
 	if attempt == 1 {
 		id, created = newID(h.asked), r.now
 	}
-	return oneRow(x.Exec(ctx, s.queries.takeOver,
-		id, h.op.Fingerprint, attempt, h.op.TraceID, h.token, created.UnixMilli(), millis(s.lease), millis(s.lease+h.op.TTL),
+	return oneRow(x.Exec(ctx, s.db.Bind(s.queries.takeOver),
+		id, h.op.Fingerprint, attempt, h.op.TraceID, h.token, created.UnixMilli(), sqldb.Millis(s.db.Lease), sqldb.Millis(s.db.Lease+h.op.TTL),
 		h.key, r.holder, string(r.State), r.OutcomeUnknown))
 }
 
-// oneRow turns the result of a write that another caller got to first into errContended.
+// oneRow turns the result of a write that another caller got to first into sqldb.ErrContended.
 func oneRow(affected int64, err error) error {
 	if err == nil && affected == 0 || IsUniqueViolation(err) {
-		return errContended
+		return sqldb.ErrContended
 	}
 	return err
 }
-
-// millis rounds d up, with a millisecond to spare for the rounding of the database's
-// clock, so that nothing ends before it was promised to.
-func millis(d time.Duration) int64 { return d.Milliseconds() + 2 }

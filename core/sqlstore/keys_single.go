@@ -9,21 +9,23 @@ import (
 	"time"
 
 	"github.com/belay/belay/core/idempotent"
+	"github.com/belay/belay/core/internal/dialect"
+	"github.com/belay/belay/core/internal/sqldb"
 )
 
 // claimInTx claims the key in a transaction, which it leaves open if it wins.
 func (h *holder) claimInTx(ctx context.Context) (v verdict, err error) {
 	s := h.store
-	if s.dialect == SQLite { // A replay need not wait for the only writer.
+	if s.db.Traits.SingleWriter { // A replay need not wait for the only writer.
 		if v, err = h.peek(ctx); err != nil || v.attempt == 0 {
 			return v, err
 		}
 	}
-	if err := s.takeTurn(ctx); err != nil {
+	if err := s.db.TakeTurn(ctx); err != nil {
 		return verdict{}, err
 	}
 	begun := false
-	err = s.step(ctx, fewTries, func(ctx context.Context) error {
+	err = s.db.Step(ctx, sqldb.FewTries, func(ctx context.Context) error {
 		tx, err := s.begin(ctx)
 		if begun = err == nil; !begun {
 			return err
@@ -37,7 +39,7 @@ func (h *holder) claimInTx(ctx context.Context) (v verdict, err error) {
 		return err
 	})
 	if h.tx == nil {
-		s.endTurn(ctx)
+		s.db.EndTurn(ctx)
 	}
 	if begun && errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
 		return verdict{refusal: idempotent.ErrInFlight}, nil // It was waiting for the key's row.
@@ -48,8 +50,8 @@ func (h *holder) claimInTx(ctx context.Context) (v verdict, err error) {
 // peek says what a claim would come to.
 func (h *holder) peek(ctx context.Context) (v verdict, err error) {
 	h.asked = time.Now()
-	err = h.store.step(ctx, fewTries, func(ctx context.Context) error {
-		r, err := h.store.read(ctx, h.store.pool, h.op.Key)
+	err = h.store.db.Step(ctx, sqldb.FewTries, func(ctx context.Context) error {
+		r, err := h.store.read(ctx, h.store.db.Pool, h.op.Key)
 		v = h.judge(r)
 		return err
 	})
@@ -84,7 +86,7 @@ func (h *holder) undo(ctx context.Context) error {
 	return err
 }
 
-func (s *Store) locksKeys() bool { return s.singleTx && s.dialect == Postgres }
+func (s *Store) locksKeys() bool { return s.db.SingleTx && s.db.Dialect == dialect.Postgres }
 
 // lockID names the key's advisory lock. It is the same in every process.
 func (h *holder) lockID() int64 {

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/belay/belay/core/idempotent"
+	"github.com/belay/belay/core/internal/sqldb"
+	"github.com/belay/belay/core/internal/sqlerr"
 	"github.com/belay/belay/core/sqlstore/driver"
 )
 
@@ -47,19 +49,19 @@ func (h *holder) outcome(state State) outcome {
 
 func (h *holder) Renew(ctx context.Context) error {
 	s := h.store
-	if s.dialect == SQLite {
-		if !s.turnOrOwe(h.token) {
+	if s.db.Traits.SingleWriter {
+		if !s.db.TurnOrDefer(h.token) {
 			return nil
 		}
-		defer s.endTurn(ctx)
+		defer s.db.EndTurn(ctx)
 	}
-	if _, err := s.pool.Exec(ctx, s.queries.extend, h.token, millis(s.lease)); err != nil {
-		return unavailable(err)
+	if err := s.db.Extend(ctx, h.token); err != nil {
+		return sqldb.Unavailable(err)
 	}
-	r, err := s.read(ctx, s.pool, h.op.Key)
+	r, err := s.read(ctx, s.db.Pool, h.op.Key)
 	switch {
 	case err != nil:
-		return unavailable(err)
+		return sqldb.Unavailable(err)
 	case r.holder != h.token:
 		return idempotent.ErrLeaseLost
 	}
@@ -70,7 +72,7 @@ func (h *holder) Complete(ctx context.Context, res idempotent.Result) error {
 	success := outcome{state: Success, Result: res}
 	tx := h.endEffect()
 	if tx == nil {
-		_, err := h.settle(ctx, manyTries, success)
+		_, err := h.settle(ctx, sqldb.ManyTries, success)
 		if errors.Is(err, idempotent.ErrUnavailable) {
 			return fmt.Errorf("%w: %w", idempotent.ErrOutcomeUnknown, err)
 		}
@@ -83,7 +85,7 @@ func (h *holder) Complete(ctx context.Context, res idempotent.Result) error {
 	case errors.Is(err, sql.ErrTxDone):
 		return h.holdEnded(ctx)
 	}
-	return h.afterFailedCommit(ctx, sent && classify(err) == 0, err)
+	return h.afterFailedCommit(ctx, sent && !sqlerr.Is(err, sqlerr.Retryable|sqlerr.Rejected), err)
 }
 
 // afterFailedCommit finds out what became of a transaction that ended with cause, and
@@ -91,18 +93,18 @@ func (h *holder) Complete(ctx context.Context, res idempotent.Result) error {
 func (h *holder) afterFailedCommit(ctx context.Context, inDoubt bool, cause error) error {
 	// The transaction has the row's lock, so to free the key waits for it to end, and
 	// matches nothing if it committed.
-	state, err := h.settle(ctx, fewTries, h.outcome(Failed))
+	state, err := h.settle(ctx, sqldb.FewTries, h.outcome(Failed))
 	switch {
 	case state == Success:
 		return nil
-	case errors.Is(err, idempotent.ErrLeaseLost) && !h.store.singleTx:
+	case errors.Is(err, idempotent.ErrLeaseLost) && !h.store.db.SingleTx:
 		return err
 	case err != nil && inDoubt: // A key that was inserted in the transaction has no row to wait for.
-		return fmt.Errorf("%w: %w", idempotent.ErrOutcomeUnknown, unavailable(cause))
-	case classify(cause)&rejected != 0:
+		return fmt.Errorf("%w: %w", idempotent.ErrOutcomeUnknown, sqldb.Unavailable(cause))
+	case sqlerr.Is(cause, sqlerr.Rejected):
 		return fmt.Errorf("sqlstore: the effect's transaction cannot commit: %w", cause)
 	}
-	return unavailable(cause)
+	return sqldb.Unavailable(cause)
 }
 
 func (h *holder) Release(ctx context.Context) error { return h.abort(ctx, h.outcome(Failed)) }
@@ -111,7 +113,7 @@ func (h *holder) Hold(ctx context.Context) error    { return h.abort(ctx, h.outc
 // abort discards the effect's writes, and settles the record as o.
 func (h *holder) abort(ctx context.Context, o outcome) (err error) {
 	switch tx := h.endEffect(); {
-	case h.store.singleTx:
+	case h.store.db.SingleTx:
 		// The row stays locked until it says o, so that no waiting duplicate slips in.
 		if _, err = h.commit(ctx, tx, o); err == nil {
 			return nil
@@ -125,7 +127,7 @@ func (h *holder) abort(ctx context.Context, o outcome) (err error) {
 	case errors.Is(err, sql.ErrTxDone):
 		return h.holdEnded(ctx)
 	}
-	_, err = h.settle(ctx, fewTries, o)
+	_, err = h.settle(ctx, sqldb.FewTries, o)
 	return err
 }
 
@@ -137,12 +139,12 @@ func (h *holder) holdEnded(ctx context.Context) error {
 
 // hold marks the outcome as unknown, once the transaction is gone.
 func (h *holder) hold(ctx context.Context) error {
-	if h.store.singleTx { // The key may have gone with it.
+	if h.store.db.SingleTx { // The key may have gone with it.
 		if _, err := h.claimFirst(ctx); err != nil {
-			return unavailable(err)
+			return sqldb.Unavailable(err)
 		}
 	}
-	_, err := h.settle(ctx, manyTries, h.outcome(Pending))
+	_, err := h.settle(ctx, sqldb.ManyTries, h.outcome(Pending))
 	return err
 }
 
@@ -150,12 +152,12 @@ func (h *holder) hold(ctx context.Context) error {
 // record in: o's, or that of a write whose reply was lost.
 func (h *holder) settle(ctx context.Context, tries int, o outcome) (State, error) {
 	s, r := h.store, row{Record: Record{State: o.state}, holder: h.token}
-	err := s.step(ctx, tries, func(ctx context.Context) error {
-		written, err := h.write(ctx, autocommit{s}, o)
+	err := s.db.Step(ctx, tries, func(ctx context.Context) error {
+		written, err := h.write(ctx, s.db.Autocommit(), o)
 		if err != nil || written {
 			return err
 		}
-		found, err := s.read(ctx, s.pool, h.op.Key)
+		found, err := s.read(ctx, s.db.Pool, h.op.Key)
 		if err == nil {
 			r = found
 		}
@@ -163,7 +165,7 @@ func (h *holder) settle(ctx context.Context, tries int, o outcome) (State, error
 	})
 	switch {
 	case err != nil:
-		return "", unavailable(err)
+		return "", sqldb.Unavailable(err)
 	case r.holder != h.token:
 		return "", idempotent.ErrLeaseLost
 	}
@@ -174,8 +176,8 @@ func (h *holder) settle(ctx context.Context, tries int, o outcome) (State, error
 func (h *holder) write(ctx context.Context, x driver.Executor, o outcome) (written bool, err error) {
 	// The claim set an expiry that is late by at most one lease. If that is under a
 	// thousandth of the TTL it stays, which spares the database a write to each index.
-	spare := h.asked.Add(h.store.lease + h.op.TTL).Sub(o.Expires)
-	ttl := sql.NullInt64{Int64: millis(time.Until(o.Expires)), Valid: spare < 0 || spare > h.op.TTL/1000}
-	affected, err := x.Exec(ctx, h.store.queries.settle, string(o.state), o.unknown, o.Value, o.TraceID, ttl, h.key, h.token)
+	spare := h.asked.Add(h.store.db.Lease + h.op.TTL).Sub(o.Expires)
+	ttl := sql.NullInt64{Int64: sqldb.Millis(time.Until(o.Expires)), Valid: spare < 0 || spare > h.op.TTL/1000}
+	affected, err := x.Exec(ctx, h.store.db.Bind(h.store.queries.settle), string(o.state), o.unknown, o.Value, o.TraceID, ttl, h.key, h.token)
 	return affected > 0, err
 }

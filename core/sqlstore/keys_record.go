@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/core/idempotent"
+	"github.com/belay/belay/core/internal/sqldb"
 	"github.com/belay/belay/core/sqlstore/driver"
 )
 
@@ -51,13 +52,13 @@ func (s *Store) Lookup(ctx context.Context, key string) (Record, error) {
 		return Record{}, err
 	}
 	var r row
-	err := s.step(ctx, fewTries, func(ctx context.Context) (err error) {
-		r, err = s.read(ctx, s.pool, key)
+	err := s.db.Step(ctx, sqldb.FewTries, func(ctx context.Context) (err error) {
+		r, err = s.read(ctx, s.db.Pool, key)
 		return err
 	})
 	switch {
 	case err != nil:
-		return Record{}, unavailable(err)
+		return Record{}, sqldb.Unavailable(err)
 	case !r.found:
 		return Record{}, ErrNotFound
 	}
@@ -84,7 +85,7 @@ func (s *Store) read(ctx context.Context, x driver.Executor, key string) (row, e
 		r.found, r.Key, r.now = true, key, time.UnixMilli(now)
 		r.Created, r.LeaseUntil, r.Expires = time.UnixMilli(created), time.UnixMilli(leaseUntil), time.UnixMilli(expires)
 		return err
-	}, s.queries.read, []byte(key))
+	}, s.db.Bind(s.queries.read), []byte(key))
 	return r, err
 }
 

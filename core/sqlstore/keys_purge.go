@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/belay/belay/core/internal/sqldb"
 	"github.com/belay/belay/core/sqlstore/driver"
 )
 
@@ -24,7 +25,7 @@ func (s *Store) Purge(ctx context.Context) (int64, error) {
 		_, err = purge[int64](ctx, s, "belay_leases", "holder", "lease_until", "")
 	}
 	if err != nil {
-		return deleted, unavailable(err)
+		return deleted, sqldb.Unavailable(err)
 	}
 	return deleted, nil
 }
@@ -33,15 +34,12 @@ func (s *Store) Purge(ctx context.Context) (int64, error) {
 // meet a further condition. It reads their keys first, without locks, because a DELETE
 // over a range makes InnoDB lock rows and gaps that are in use.
 func purge[K any](ctx context.Context, s *Store, table, key, until, condition string) (deleted int64, err error) {
-	find := s.dialect.bind(fmt.Sprintf("SELECT %[2]s FROM %[1]s t WHERE %[3]s < {now}%[4]s ORDER BY %[3]s LIMIT %[5]d", table, key, until, condition, purgeBatch))
-	remove := "DELETE FROM " + table
-	if s.dialect == MySQL {
-		remove = fmt.Sprintf("DELETE %[1]s FROM %[1]s FORCE INDEX (PRIMARY)", table)
-	}
+	find := s.db.Bind(fmt.Sprintf("SELECT %[2]s FROM %[1]s t WHERE %[3]s < {now}%[4]s ORDER BY %[3]s LIMIT %[5]d", table, key, until, condition, purgeBatch))
+	remove := s.db.Dialect.DeleteByKey(table)
 	for found := purgeBatch; found == purgeBatch && err == nil; {
-		err = s.step(ctx, fewTries, func(ctx context.Context) error {
+		err = s.db.Step(ctx, sqldb.FewTries, func(ctx context.Context) error {
 			var keys []any
-			err := s.pool.Query(ctx, func(r driver.Row) error {
+			err := s.db.Pool.Query(ctx, func(r driver.Row) error {
 				var k K
 				err := r.Scan(&k)
 				keys = append(keys, k)
@@ -52,7 +50,7 @@ func purge[K any](ctx context.Context, s *Store, table, key, until, condition st
 			}
 			// The time is checked again, as a key may have been claimed since.
 			query := fmt.Sprintf("%s WHERE %s IN (?%s) AND %s < {now}", remove, key, strings.Repeat(", ?", found-1), until)
-			n, err := autocommit{s}.Exec(ctx, s.dialect.bind(query), keys...)
+			n, err := s.db.Autocommit().Exec(ctx, s.db.Bind(query), keys...)
 			deleted += n
 			return err
 		})

@@ -1,0 +1,83 @@
+// Package dialect holds what differs between the databases that sqlstore supports. Each
+// database has one file, which implements [Dialect].
+//
+// The rest of the code writes one portable form of SQL, which a [Binder] turns into the
+// database's own. A job whose statement cannot be portable keeps the variants beside its
+// other statements, in a [Variants].
+package dialect
+
+import (
+	"context"
+
+	"github.com/belay/belay/core/sqlstore/driver"
+)
+
+// Dialect is one kind of database. Its SQL is in the portable form of [Binder.Bind].
+type Dialect interface {
+	// Name is the value of the public sqlstore.Dialect, and the folder of the migrations.
+	Name() string
+	// Traits describes the database's behaviour.
+	Traits() Traits
+
+	// Now is an expression for the database's time, in milliseconds since 1970. It depends
+	// neither on the session's time zone nor on when the transaction began.
+	Now() string
+	// Placeholder is the parameter at a position, counted from 1.
+	Placeholder(position int) string
+	// Quote makes a name into an identifier.
+	Quote(name string) string
+	// NameValue returns the argument for a column that holds a name, such as a tenant's,
+	// and compares it byte for byte.
+	NameValue(name string) any
+
+	// IfNew ends an INSERT, so that it affects no row if its key is taken. If it is empty,
+	// the caller gets a unique violation instead.
+	IfNew() string
+	// OrUpdate ends an INSERT, so that it sets column if the value of key is taken.
+	OrUpdate(key, column string) string
+	// DeleteByKey begins a DELETE whose WHERE clause lists primary keys.
+	DeleteByKey(table string) string
+
+	// LockSchema keeps other instances from migrating, on a connection that has no
+	// transaction. It returns the statement that commits the work and lets them in.
+	LockSchema(ctx context.Context, conn driver.Executor) (unlock string, err error)
+}
+
+// Traits are the facts about a database that change how the store works with it.
+type Traits struct {
+	// SingleWriter means that a transaction which writes locks the whole database.
+	SingleWriter bool
+	// Prepare means that the store should prepare the statements that it runs most.
+	Prepare bool
+	// Schemas means that tables can be qualified with the name of a schema.
+	Schemas bool
+}
+
+// Named returns the dialect with a name, or nil.
+func Named(name string) Dialect {
+	for _, d := range []Dialect{Postgres, MySQL, SQLite} {
+		if d.Name() == name {
+			return d
+		}
+	}
+	return nil
+}
+
+// Variants holds a statement, or anything else, for each database.
+type Variants[T any] struct{ Postgres, MySQL, SQLite T }
+
+// For returns the variant for d.
+func (v Variants[T]) For(d Dialect) T {
+	switch d {
+	case Postgres:
+		return v.Postgres
+	case MySQL:
+		return v.MySQL
+	}
+	return v.SQLite
+}
+
+// scanOne reads the only row of a query into dest. If there is no row, dest is unchanged.
+func scanOne(ctx context.Context, x driver.Executor, query string, args []any, dest ...any) error {
+	return x.Query(ctx, func(r driver.Row) error { return r.Scan(dest...) }, query, args...)
+}

@@ -1,0 +1,216 @@
+package sqldb
+
+import (
+	"context"
+	"database/sql"
+	sqldriver "database/sql/driver"
+	"runtime"
+	"slices"
+	"sync/atomic"
+
+	"github.com/belay/belay/core/sqlstore/driver"
+)
+
+// Pool is the [driver.Pool] of a *sql.DB.
+type Pool struct {
+	DB *sql.DB
+	// hot are the queries that are worth preparing, and prepared has them once they are.
+	hot      []string
+	prepared atomic.Pointer[statements]
+}
+
+var (
+	_ driver.Pool      = (*Pool)(nil)
+	_ driver.Connector = (*Pool)(nil)
+)
+
+type statements map[string]*sql.Stmt
+
+func (st statements) close() {
+	for _, stmt := range st {
+		stmt.Close()
+	}
+}
+
+// prepare returns the hot statements. It may need a connection, so a transaction
+// calls it before it takes its own.
+func (p *Pool) prepare(ctx context.Context) (statements, error) {
+	if st := p.prepared.Load(); st != nil {
+		return *st, nil
+	}
+	st := make(statements)
+	for _, query := range p.hot {
+		stmt, err := p.DB.PrepareContext(ctx, query)
+		if err != nil {
+			st.close()
+			return nil, err
+		}
+		st[query] = stmt
+	}
+	if p.prepared.CompareAndSwap(nil, &st) {
+		runtime.AddCleanup(p, func(st statements) { go st.close() }, st) // A Store needs no Close.
+	} else {
+		st.close()
+	}
+	return *p.prepared.Load(), nil
+}
+
+// statement returns query as it is prepared, or nil if it is not one of the hot ones.
+func (p *Pool) statement(ctx context.Context, query string) (*sql.Stmt, error) {
+	if !slices.Contains(p.hot, query) {
+		return nil, nil
+	}
+	st, err := p.prepare(ctx)
+	return st[query], err
+}
+
+// Exec implements [driver.Executor].
+func (p *Pool) Exec(ctx context.Context, query string, args ...any) (int64, error) {
+	stmt, err := p.statement(ctx, query)
+	switch {
+	case err != nil:
+		return 0, err
+	case stmt != nil:
+		return affected(stmt.ExecContext(ctx, args...))
+	}
+	return affected(p.DB.ExecContext(ctx, query, args...))
+}
+
+// Query implements [driver.Executor].
+func (p *Pool) Query(ctx context.Context, each func(driver.Row) error, query string, args ...any) error {
+	stmt, err := p.statement(ctx, query)
+	switch {
+	case err != nil:
+		return err
+	case stmt != nil:
+		return scanner(each).all(stmt.QueryContext(ctx, args...))
+	}
+	return scanner(each).all(p.DB.QueryContext(ctx, query, args...))
+}
+
+// MaxConns implements [driver.Pool].
+func (p *Pool) MaxConns() int { return p.DB.Stats().MaxOpenConnections }
+
+// Begin implements [driver.Pool].
+func (p *Pool) Begin(ctx context.Context, level sql.IsolationLevel) (driver.Tx, error) {
+	st, err := p.prepare(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return beginSQL(ctx, p.DB.BeginTx, level, st)
+}
+
+// Conn implements [driver.Connector].
+func (p *Pool) Conn(ctx context.Context) (driver.Conn, error) {
+	conn, err := p.DB.Conn(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return &poolConn{pool: p, conn: conn}, nil
+}
+
+// poolConn is the [driver.Conn] of a *sql.Conn.
+type poolConn struct {
+	pool *Pool
+	conn *sql.Conn
+}
+
+func (c *poolConn) Exec(ctx context.Context, query string, args ...any) (int64, error) {
+	return affected(c.conn.ExecContext(ctx, query, args...))
+}
+
+func (c *poolConn) Query(ctx context.Context, each func(driver.Row) error, query string, args ...any) error {
+	return scanner(each).all(c.conn.QueryContext(ctx, query, args...))
+}
+
+func (c *poolConn) Begin(ctx context.Context, level sql.IsolationLevel) (driver.Tx, error) {
+	var st statements
+	if prepared := c.pool.prepared.Load(); prepared != nil {
+		st = *prepared
+	}
+	return beginSQL(ctx, c.conn.BeginTx, level, st)
+}
+
+func (c *poolConn) Release() { c.conn.Close() }
+
+func (c *poolConn) Discard() {
+	// This error is the only way to make database/sql close a connection.
+	go c.conn.Raw(func(any) error { return sqldriver.ErrBadConn }) //nolint:errcheck // It returns that error.
+}
+
+func beginSQL(ctx context.Context, begin func(context.Context, *sql.TxOptions) (*sql.Tx, error), level sql.IsolationLevel, prepared statements) (driver.Tx, error) {
+	// database/sql rolls a transaction back when the context that began it ends. So
+	// it gets one of its own, which is tied to a caller's only during a call.
+	life, end := context.WithCancel(context.WithoutCancel(ctx))
+	untie := context.AfterFunc(ctx, end)
+	tx, err := begin(life, &sql.TxOptions{Isolation: level})
+	if !untie() {
+		err = ctx.Err()
+	}
+	if err != nil {
+		end()
+		return nil, err
+	}
+	return &SQLTx{Tx: tx, prepared: prepared, end: end}, nil
+}
+
+// SQLTx is the [driver.Tx] of a *sql.Tx. With only Tx set, it is a [driver.Executor].
+type SQLTx struct {
+	Tx       *sql.Tx
+	prepared statements
+	end      context.CancelFunc
+}
+
+// Exec implements [driver.Executor].
+func (t *SQLTx) Exec(ctx context.Context, query string, args ...any) (int64, error) {
+	if stmt := t.prepared[query]; stmt != nil {
+		return affected(t.Tx.StmtContext(ctx, stmt).ExecContext(ctx, args...))
+	}
+	return affected(t.Tx.ExecContext(ctx, query, args...))
+}
+
+// Query implements [driver.Executor].
+func (t *SQLTx) Query(ctx context.Context, each func(driver.Row) error, query string, args ...any) error {
+	if stmt := t.prepared[query]; stmt != nil {
+		return scanner(each).all(t.Tx.StmtContext(ctx, stmt).QueryContext(ctx, args...))
+	}
+	return scanner(each).all(t.Tx.QueryContext(ctx, query, args...))
+}
+
+// Commit implements [driver.Tx].
+func (t *SQLTx) Commit(ctx context.Context) error { return t.finish(ctx, t.Tx.Commit) }
+
+// Rollback implements [driver.Tx].
+func (t *SQLTx) Rollback(ctx context.Context) error { return t.finish(ctx, t.Tx.Rollback) }
+
+func (t *SQLTx) finish(ctx context.Context, how func() error) error {
+	defer t.end()
+	untie := context.AfterFunc(ctx, t.end)
+	err := how()
+	if !untie() && err != nil {
+		return ctx.Err() // And not ErrTxDone, which would mean that the effect ended it.
+	}
+	return err
+}
+
+func affected(res sql.Result, err error) (int64, error) {
+	if err != nil {
+		return 0, err
+	}
+	return res.RowsAffected()
+}
+
+type scanner func(driver.Row) error
+
+func (each scanner) all(rows *sql.Rows, err error) error {
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		if err := each(rows); err != nil {
+			return err
+		}
+	}
+	return rows.Err()
+}

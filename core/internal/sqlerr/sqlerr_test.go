@@ -1,0 +1,39 @@
+package sqlerr
+
+import (
+	"errors"
+	"fmt"
+	"testing"
+)
+
+// wireError has the shape of the errors of bun's pgdriver.
+type wireError map[byte]string
+
+func (e wireError) Error() string       { return e['M'] }
+func (e wireError) Field(k byte) string { return e[k] }
+
+func TestClasses(t *testing.T) {
+	state := func(code string) error { return WithState(errors.New(code), code) }
+	for _, c := range []struct {
+		err  error
+		want Class
+	}{
+		{nil, 0},
+		{errors.New("duplicate key value violates unique constraint (SQLSTATE 23505)"), 0},
+		{wireError{'C': "23505"}, UniqueViolation | Rejected},
+		{fmt.Errorf("%w, %w", errors.New("first"), state("40P01")), Retryable},
+		{state("P0001"), Rejected}, // RAISE EXCEPTION
+		{state("22012"), Rejected},
+		{state("U1234"), Rejected}, // a trigger's own code
+		{state("25P02"), Aborted | Rejected},
+		{state("25006"), ReadOnly},
+		{state("57P01"), 0},
+		{state("53100"), 0},
+		{state("40003"), 0},
+		{state(""), 0},
+	} {
+		if got := classify(c.err); got != c.want {
+			t.Errorf("%#v has the class %b, want %b", c.err, got, c.want)
+		}
+	}
+}
