@@ -29,9 +29,9 @@ var ErrNoSteps = errors.New("idempotent: steps cannot run here")
 //
 // An error from do means that the step did not act, and the next attempt runs it again. But
 // its outcome is unknown if the error is [ErrOutcomeUnknown], a time-out or a cancellation,
-// or if the process dies while do runs. Such a step is not run again: Step returns
-// [ErrOutcomeUnknown], and the effect's key is held, until [RecoverStep] or a reconciler has
-// found out what happened.
+// if do panics, or if the process dies while do runs. Such a step is not run again: Step
+// returns [ErrOutcomeUnknown], and the effect's key is held, until [RecoverStep] or a reconciler
+// has found out what happened.
 //
 // Once a step has finished, the key belongs to this operation even if the effect fails. An
 // operation with another fingerprint gets [ErrMismatch], until the steps have been undone.

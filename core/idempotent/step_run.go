@@ -9,6 +9,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/belay/belay/core/internal/ctxval"
 	"github.com/belay/belay/core/internal/steps"
 )
 
@@ -68,7 +69,7 @@ func (c *stepCall) unknown(cause error) error {
 
 // stepRun is a change of one entry, which work brings about.
 type stepRun struct {
-	// before is stored before work is called, and stays if the process dies.
+	// before is stored before work is called, and stays if work panics or the process dies.
 	before steps.Entry
 	// ifFailed is stored if work fails without having acted.
 	ifFailed steps.Entry
@@ -84,6 +85,7 @@ var errTwoTransactions = errors.New("the effect's transaction was written to whi
 // run stores r.before, calls r.work, and stores the outcome.
 func (c *stepCall) run(ctx context.Context, r stepRun) error {
 	l := c.log
+	ctx = ctxval.Request(ctx)
 	transactor, ok := l.claim.Holder.(steps.Transactor)
 	if !ok {
 		transactor = noTransactions{l}
@@ -104,14 +106,10 @@ func (c *stepCall) run(ctx context.Context, r stepRun) error {
 		borrowed bool // An outer transaction was written to while work ran.
 		saving   bool // l.saving is held.
 		sent     bool // journal was given to the store.
-		returned bool
 	)
 	defer func() {
 		if saving {
 			l.saving.Unlock()
-		}
-		if !returned && !worked {
-			_ = l.save(ctx, r.ifFailed) // The panic is the news. At worst the step stays unknown.
 		}
 	}()
 	work := func(inner context.Context) (err error) {
@@ -136,7 +134,6 @@ func (c *stepCall) run(ctx context.Context, r stepRun) error {
 		return journal, err
 	}
 	err = transactor.RunStep(ctx, work, finish)
-	returned = true
 
 	switch {
 	case sent:
