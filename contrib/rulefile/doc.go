@@ -9,12 +9,25 @@
 //	  acme:
 //	    allow:
 //	      ips: [10.0.0.0/8]
+//	      entries:                     # exemptions that a decision names
+//	        - {id: auditor, accounts: [carol], expires: 2027-06-30}
 //	    deny:
 //	      - id: botnet
 //	        priority: 10
 //	        ips: {file: botnet.txt}    # one value on each line
+//	      - id: refund-abuse
+//	        note: Chargebacks in March.
+//	        accounts: [mallory]
+//	        methods: [POST]
+//	        routes: ["/orders/{id}/refund"]
+//	        expires: 2027-03-25 14:30 +01:00
+//	        dry_run: true
 //	# end
 //
 // Every value is text, so NO is Norway and 007 keeps its zeros. An unknown field is
 // an error. The last line is optional; [Watch] says what it is for.
+//
+// An expiry is a date, with or without a time of day. A date alone means the start of
+// that day, and a time with no offset is in UTC. The usual spellings are read, and one
+// with two meanings, such as 03/04/2027, is an error.
 package rulefile

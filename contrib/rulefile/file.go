@@ -3,8 +3,10 @@ package rulefile
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/belay/belay/core/rules"
 )
@@ -18,9 +20,11 @@ type File struct {
 
 // section is the rules of one tenant or of all, and where each part was written.
 type section struct {
-	set   rules.RuleSet
-	allow origin
-	deny  []origin
+	set     rules.RuleSet
+	name    place // of the tenant
+	allow   origin
+	entries []origin
+	deny    []origin
 }
 
 // origin is where a rule or an allowlist begins, and each field's values.
@@ -80,15 +84,17 @@ func join(a, b rules.RuleSet) rules.RuleSet {
 			Accounts:  slices.Concat(a.Allow.Accounts, b.Allow.Accounts),
 			Nicknames: slices.Concat(a.Allow.Nicknames, b.Allow.Nicknames),
 			IPs:       slices.Concat(a.Allow.IPs, b.Allow.IPs),
+			Entries:   slices.Concat(a.Allow.Entries, b.Allow.Entries),
 		},
 		Deny: slices.Concat(a.Deny, b.Deny),
 	}
 }
 
 // Lint returns the findings of [rules.Lint], by line. It judges a tenant's rules
-// together with those for every tenant, and the latter by themselves.
+// together with those for every tenant, and the latter by themselves. It also finds
+// tenants whose names differ only in letter case.
 func (f *File) Lint() []Problem {
-	var problems []Problem
+	problems := f.lookAlikeTenants()
 	for _, s := range f.sections() {
 		set := s.set
 		if s != &f.common {
@@ -100,16 +106,38 @@ func (f *File) Lint() []Problem {
 	return inOrder(problems)
 }
 
+// lookAlikeTenants reports each tenant whose name is an earlier one's in other letter case.
+// Names are compared exactly, so a request gets the rules of only one of the two.
+func (f *File) lookAlikeTenants() []Problem {
+	names := f.Tenants()
+	slices.SortStableFunc(names, func(a, b string) int { return f.tenants[a].name.line - f.tenants[b].name.line })
+	var problems []Problem
+	first := make(map[string]string)
+	for _, name := range names {
+		folded := strings.ToLower(strings.ToUpper(name))
+		earlier, seen := first[folded]
+		if !seen {
+			first[folded] = name
+			continue
+		}
+		message := fmt.Sprintf("the tenants %q and %q differ only in letter case, and share no rules", withoutCards(earlier), withoutCards(name))
+		problems = append(problems, f.tenants[name].name.problem(message))
+	}
+	return problems
+}
+
 // locate gives problems their lines. It drops those about what was joined on after s.
 func (s *section) locate(found []rules.Problem) []Problem {
 	var problems []Problem
 	for _, p := range found {
-		if p.Rule >= len(s.deny) {
+		if p.Rule >= len(s.deny) || p.Entry > len(s.entries) {
 			continue
 		}
 		from := s.allow
 		if p.Rule >= 0 {
 			from = s.deny[p.Rule]
+		} else if p.Entry > 0 {
+			from = s.entries[p.Entry-1]
 		}
 		if p.Field == "" {
 			problems = append(problems, from.problem(p.Message))

@@ -43,6 +43,8 @@ var headings = map[string][]string{
 	"nicknames":  {"nickname", "username", "name"},
 	"ips":        {"ip", "ip address", "address", "cidr", "prefix", "network"},
 	"locations":  {"location", "country", "country code"},
+	"methods":    {"method"},
+	"routes":     {"route", "path"},
 	"bank_cards": {"bank card", "card", "card number"},
 }
 

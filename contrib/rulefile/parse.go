@@ -3,7 +3,6 @@ package rulefile
 import (
 	"fmt"
 	"strconv"
-	"strings"
 
 	"go.yaml.in/yaml/v4"
 
@@ -81,13 +80,17 @@ func (p *parser) parse(path string) {
 			return
 		}
 	}
-	if delete(top, "version"); len(top) == 0 && len(p.problems) == 0 {
+	delete(top, "version")
+	if len(top) == 0 && len(p.problems) == 0 {
 		p.fail(place{p.main, 0}, noRules)
 	}
 	p.section(&p.file.common, top)
 	p.commonIDs = make(map[string]bool)
 	for _, rule := range p.file.common.set.Deny {
 		p.commonIDs[rule.ID] = true
+	}
+	for _, entry := range p.file.common.set.Allow.Entries {
+		p.commonIDs[entry.ID] = true
 	}
 	if n := top["tenants"]; n != nil {
 		p.tenants(n)
@@ -107,6 +110,7 @@ func (p *parser) tenants(n *yaml.Node) {
 		case p.file.tenants[name] != nil:
 			p.fail(p.at(key), "the tenant %q is given twice", withoutCards(name))
 		}
+		s.name = p.at(key)
 		p.file.tenants[name] = s
 		p.section(s, p.fields(value, "a tenant", "allow", "deny"))
 	}
@@ -114,85 +118,16 @@ func (p *parser) tenants(n *yaml.Node) {
 
 func (p *parser) section(s *section, fields map[string]*yaml.Node) {
 	if n := fields["allow"]; n != nil {
-		given, list := p.fields(n, "allow", "accounts", "nicknames", "ips"), &s.set.Allow
-		s.allow = origin{p.at(n), make(map[string][]place)}
-		for name, values := range map[string]*[]string{"accounts": &list.Accounts, "nicknames": &list.Nicknames, "ips": &list.IPs} {
-			if given[name] != nil {
-				*values, s.allow.fields[name] = p.values(given[name], name)
-			}
-			for _, at := range s.allow.fields[name] {
-				at.source.lastAllowed = max(at.source.lastAllowed, at.line)
-			}
-		}
+		p.allowlist(s, n)
 	}
 	if n := fields["deny"]; n != nil && p.is(n, yaml.SequenceNode, "deny", `a list of rules, each beginning "- id:", or [] for none`) {
 		for _, item := range resolve(n).Content {
 			if !p.spend(1) {
 				return
 			}
-			if rule, from, ok := p.rule(item); ok {
+			if rule, from, ok := p.rule(item, "a rule", ruleFields); ok {
 				s.set.Deny, s.deny = append(s.set.Deny, rule), append(s.deny, from)
 			}
 		}
 	}
-}
-
-// rule returns false for a rule with nothing to compile.
-func (p *parser) rule(n *yaml.Node) (r rules.Rule, from origin, ok bool) {
-	before := len(p.problems)
-	given := p.fields(n, "a rule", "id", "priority", "absolute", "accounts", "nicknames", "ips", "locations", "bank_cards")
-	from = origin{p.at(n), make(map[string][]place)}
-	if id := given["id"]; id != nil {
-		r.ID, _ = p.scalar(id, "id")
-		from.fields["id"] = []place{p.at(id)}
-	}
-	if r.ID == "" && len(p.problems) == before {
-		p.fail(from.place, "the rule has no id")
-	} else if r.ID != "" && p.commonIDs[r.ID] {
-		p.fail(from.place, "a rule for every tenant has the id %q too", withoutCards(r.ID))
-	}
-	r.Priority = setting(p, given, "priority", "a whole number", strconv.Atoi)
-	r.Absolute = setting(p, given, "absolute", "true or false", parseBool)
-
-	listed, emptied := false, false
-	for name, values := range map[string]*[]string{
-		"accounts": &r.Accounts, "nicknames": &r.Nicknames, "ips": &r.IPs, "locations": &r.Locations, "bank_cards": &r.BankCards,
-	} {
-		list := given[name]
-		if list == nil {
-			continue
-		}
-		if list = resolve(list); list.Kind == yaml.SequenceNode && len(list.Content) == 0 {
-			p.fail(p.at(list), "%s is empty; remove the field to match any, or the rule to match none", name)
-		}
-		*values, from.fields[name] = p.values(list, name)
-		listed, emptied = listed || len(*values) > 0, emptied || len(*values) == 0
-	}
-	if len(p.problems) > before {
-		return r, from, listed // Its values may have errors too.
-	}
-	// With an empty list a rule matches nothing, where without the field it would match more.
-	return r, from, !emptied
-}
-
-func setting[T any](p *parser, given map[string]*yaml.Node, name, want string, parse func(string) (T, error)) (value T) {
-	if n := given[name]; n != nil {
-		if text, ok := p.scalar(n, name); ok {
-			var err error
-			if value, err = parse(text); err != nil {
-				p.fail(p.at(n), "%s must be %s", name, want)
-			}
-		}
-	}
-	return value
-}
-
-func parseBool(s string) (bool, error) {
-	switch s = strings.ToLower(s); s {
-	case "yes", "on":
-		return true, nil
-	case "no", "off":
-		return false, nil
-	}
-	return strconv.ParseBool(s)
 }

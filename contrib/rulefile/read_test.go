@@ -126,7 +126,7 @@ tenants:
       - id: c
 `, "::1\n\n4111 1111 1111 1111\n")
 	const want = `list.txt:3: rule "b", ips: "[REDACTED]" is not an IP address or a CIDR prefix
-rules.yaml:3: unknown field "acounts"; a rule can have id, priority, absolute, accounts, nicknames, ips, locations, bank_cards
+rules.yaml:3: unknown field "acounts"; a rule can have id, priority, absolute, accounts, nicknames, ips, locations, bank_cards, methods, routes, expires, dry_run, note
 rules.yaml:7: rule "b", ips: "10.0.0.256" is not an IP address or a CIDR prefix
 rules.yaml:9: rule "b", id: is also the ID of an earlier rule
 rules.yaml:14: a rule for every tenant has the id "b" too

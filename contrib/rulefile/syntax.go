@@ -50,6 +50,9 @@ func (p *parser) root() *yaml.Node {
 // noBreakSpace finds one where YAML needs a plain space.
 var noBreakSpace = regexp.MustCompile(`(?m)(?:^ *-?|^[ -]*\w+:)\x{a0}`)
 
+// bareRoute finds a route whose braces YAML takes for a mapping.
+var bareRoute = regexp.MustCompile(`(?:[\[,]|routes:)\s*/[^\s"',]*\{`)
+
 // syntaxError says why YAML's parser failed. That often names only a later effect.
 func (s *source) syntaxError(err error) (line int, cause string) {
 	lineAt := func(offset int) int { return 1 + strings.Count(s.text[:offset], "\n") }
@@ -70,6 +73,8 @@ func (s *source) syntaxError(err error) (line int, cause string) {
 	switch bad, ok := errors.AsType[*yaml.LoadError](err); {
 	case !ok:
 		return 0, withoutCards(err.Error())
+	case bareRoute.MatchString(lineOf(s.text, bad.Mark.Line)):
+		return bad.Mark.Line, `put a route that has braces in quotes, as in ["/orders/{id}"]`
 	case bad.ContextMsg == "":
 		return bad.Mark.Line, withoutCards(bad.Message)
 	case strings.HasPrefix(lineOf(s.text, bad.Mark.Line), "\t") && !strings.HasPrefix(strings.TrimSpace(s.text), "{"):
