@@ -9,9 +9,11 @@ package geoip
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"net/netip"
 	"os"
+	"sync"
 	"sync/atomic"
 
 	"github.com/oschwald/maxminddb-golang/v2"
@@ -24,8 +26,10 @@ type DB struct {
 }
 
 type database struct {
-	reader *maxminddb.Reader
-	fields [][]any // where a record has its country, best first
+	reader     *maxminddb.Reader
+	fields     [][]any // where a record has its country, best first
+	hasIPv6    bool
+	warnNoIPv6 sync.Once
 }
 
 // layouts are the places in which vendors put the ISO 3166 code. In MaxMind's, a
@@ -60,6 +64,7 @@ func (db *DB) Reload() error {
 	if err != nil {
 		return fmt.Errorf("geoip: %s: %w", db.path, err)
 	}
+	d.hasIPv6 = d.findIPv6()
 	db.current.Store(d)
 	return nil
 }
@@ -75,12 +80,35 @@ func (d *database) findLayout() error {
 				return nil
 			}
 		}
-		if left--; left == 0 {
+		left--
+		if left == 0 {
 			break
 		}
 	}
 	return errors.New("the database has no country codes; use a country or city database")
 }
+
+// globalIPv6 holds every IPv6 address that is in public use.
+var globalIPv6 = netip.MustParsePrefix("2000::/3")
+
+// findIPv6 reports whether the database has any public IPv6 network. Its header is not
+// enough, since tools write IPv4 data into a tree for IPv6 by default.
+func (d *database) findIPv6() bool {
+	if d.reader.Metadata.IPVersion == 4 {
+		return false
+	}
+	for record := range d.reader.NetworksWithin(globalIPv6) {
+		if record.Found() {
+			return true
+		}
+	}
+	return false
+}
+
+// HasIPv6 reports whether the database can locate IPv6 addresses. If it cannot, a client
+// on IPv6 has no location, and by default no rule on locations matches it. Check this at
+// start-up if your service can be reached over IPv6.
+func (db *DB) HasIPv6() bool { return db.current.Load().hasIPv6 }
 
 func (d *database) country(record maxminddb.Result) (code string, err error) {
 	for i := 0; i < len(d.fields) && code == "" && err == nil; i++ {
@@ -91,9 +119,19 @@ func (d *database) country(record maxminddb.Result) (code string, err error) {
 
 // Country returns the two-letter ISO 3166 code for addr, or "" if it is not known, as
 // for a private address. An error means that the database is corrupt.
+//
+// A database without IPv6 answers "" for every IPv6 address. The first time that it does
+// so for a public one, a warning goes to [slog.Default]; see [DB.HasIPv6].
 func (db *DB) Country(addr netip.Addr) (string, error) {
 	d := db.current.Load()
-	if addr = addr.Unmap(); !addr.IsValid() || addr.Is6() && d.reader.Metadata.IPVersion == 4 {
+	addr = addr.Unmap().WithZone("")
+	if !d.hasIPv6 && globalIPv6.Contains(addr) {
+		d.warnNoIPv6.Do(func() {
+			slog.Warn("geoip: the database has no IPv6 networks, so clients on IPv6 have no location",
+				"database_type", d.reader.Metadata.DatabaseType)
+		})
+	}
+	if !addr.IsValid() || addr.Is6() && d.reader.Metadata.IPVersion == 4 {
 		return "", nil
 	}
 	code, err := d.country(d.reader.Lookup(addr))

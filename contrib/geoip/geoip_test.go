@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"log"
+	"log/slog"
 	"net"
 	"net/netip"
 	"os"
@@ -93,6 +94,30 @@ func TestReload(t *testing.T) {
 	writeDB(dir, 6, networks{"203.0.113.0/24": record("country.iso_code", "SE")})
 	check(db.Reload())
 	wantCountries(t, db, map[string]string{"203.0.113.9": "SE"})
+}
+
+func TestADatabaseWithoutIPv6SaysSo(t *testing.T) {
+	v4 := networks{"203.0.113.0/24": record("country_code", "NO")}
+	both := networks{"203.0.113.0/24": record("country_code", "NO"), "2a00::/16": record("country_code", "FR")}
+	defer slog.SetDefault(slog.Default())
+	for _, c := range []struct {
+		ipVersion int
+		records   networks
+		warnings  int
+	}{{4, v4, 1}, {6, v4, 1}, {6, both, 0}} {
+		var logged bytes.Buffer
+		slog.SetDefault(slog.New(slog.NewTextHandler(&logged, nil)))
+		db, err := geoip.Open(writeDB(t.TempDir(), c.ipVersion, c.records))
+		check(err)
+		wantCountries(t, db, map[string]string{"203.0.113.9": "NO", "::1": ""})
+		if logged.Len() > 0 {
+			t.Errorf("before any public IPv6 client, the log is %s", &logged)
+		}
+		wantCountries(t, db, map[string]string{"2c00::1": "", "2c00::2": ""})
+		if strings.Count(logged.String(), "no IPv6") != c.warnings || db.HasIPv6() != (c.warnings == 0) {
+			t.Errorf("%+v: HasIPv6 is %t, and the log is %s", c, db.HasIPv6(), &logged)
+		}
+	}
 }
 
 func Example() {
