@@ -6,6 +6,8 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
+	"math/rand/v2"
+	"strconv"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -19,17 +21,20 @@ var (
 	limitScript = redis.NewScript(limitSource)
 )
 
-// Counters is a [ratelimit.Store] in Redis. A request is one script on one key, which
-// expires once it is empty. Windows are timed to the millisecond.
+// Counters is a [ratelimit.Store] and a [ratelimit.Settler] in Redis. A request is one
+// atomic script, and a counter expires once it is empty. Windows are timed to the
+// millisecond. If a reply is lost and the client sends the script again, it counts once.
 //
-// A flush, an eviction or a failover can forget what was spent. If a reply is lost and
-// the client retries, a request is counted twice.
+// A flush, an eviction or a failover can forget what was spent.
 type Counters struct {
-	client redis.UniversalClient
 	prefix string
+	calls  *batcher
 }
 
-var _ ratelimit.Store = (*Counters)(nil)
+var (
+	_ ratelimit.Store   = (*Counters)(nil)
+	_ ratelimit.Settler = (*Counters)(nil)
+)
 
 // NewCounters returns counters that use c. It does not connect. Of the options, only
 // [WithPrefix] applies.
@@ -37,39 +42,90 @@ func NewCounters(c redis.UniversalClient, opts ...Option) *Counters {
 	if c == nil {
 		panic("redisstore: NewCounters: the client is nil")
 	}
-	return &Counters{c, newConfig(opts).prefix + "limit:1:"}
+	return &Counters{prefix: newConfig(opts).prefix + "limit:1:", calls: newBatcher(c, limitScript)}
 }
 
 // Take implements [ratelimit.Store].
 func (c *Counters) Take(ctx context.Context, counter string, limit ratelimit.Limit, cost int64) (ratelimit.Usage, error) {
-	var args []any
-	switch limit.Algorithm {
-	case ratelimit.AlgorithmWindow:
-		args = []any{"window", cost, limit.Count, millisUp(limit.Period)}
-	case ratelimit.AlgorithmLockout:
-		args = []any{"lockout", cost, limit.Count, millisUp(limit.Period)}
-	case ratelimit.AlgorithmSmooth:
-		args = []any{"smooth", cost, limit.Burst, float64(limit.Count) * float64(time.Microsecond) / float64(limit.Period)}
-	default:
-		return ratelimit.Usage{}, fmt.Errorf("redisstore: this release does not know the algorithm %d", limit.Algorithm)
-	}
-	reply, err := limitScript.Run(ctx, c.client, []string{c.prefix + counter}, args...).Text()
-	if err == nil && len(reply) != 1+8+8 {
-		err = fmt.Errorf("the reply has %d bytes", len(reply))
-	}
+	args, err := limitArgs("take", limit, cost)
 	if err != nil {
-		return ratelimit.Usage{}, fmt.Errorf("redisstore: counting: %w", err)
+		return ratelimit.Usage{}, err
 	}
-	double := func(at int) float64 { return math.Float64frombits(binary.LittleEndian.Uint64([]byte(reply[at:]))) }
-	return ratelimit.Usage{Taken: reply[0] == 1, Spent: double(1), ClosesIn: time.Duration(double(9)) * time.Millisecond}, nil
+	usage, err := readUsage(c.run(ctx, counter, args))
+	if err != nil {
+		return usage, fmt.Errorf("redisstore: counting: %w", err)
+	}
+	return usage, nil
+}
+
+// Settle implements [ratelimit.Settler].
+func (c *Counters) Settle(ctx context.Context, counter string, limit ratelimit.Limit, taken ratelimit.Usage, charged, cost int64) (ratelimit.Usage, error) {
+	args, err := limitArgs("settle", limit, cost-charged)
+	if err != nil {
+		return ratelimit.Usage{}, err
+	}
+	usage, err := readUsage(c.run(ctx, counter, append(args, charged, taken.Receipt)))
+	if err != nil {
+		return usage, fmt.Errorf("redisstore: settling a charge: %w", err)
+	}
+	return usage, nil
 }
 
 // Reset implements [ratelimit.Store].
 func (c *Counters) Reset(ctx context.Context, counter string) error {
-	if err := c.client.Del(ctx, c.prefix+counter).Err(); err != nil {
+	if _, err := c.run(ctx, counter, []any{"reset"}); err != nil {
 		return fmt.Errorf("redisstore: resetting a counter: %w", err)
 	}
 	return nil
+}
+
+// limitArgs returns the arguments that taking and settling have in common.
+func limitArgs(action string, limit ratelimit.Limit, amount int64) ([]any, error) {
+	switch limit.Algorithm {
+	case ratelimit.AlgorithmWindow:
+		return []any{action, "window", amount, limit.Count, millisUp(limit.Period)}, nil
+	case ratelimit.AlgorithmLockout:
+		return []any{action, "lockout", amount, limit.Count, millisUp(limit.Period)}, nil
+	case ratelimit.AlgorithmSmooth:
+		perMicrosecond := float64(limit.Count) * float64(time.Microsecond) / float64(limit.Period)
+		return []any{action, "smooth", amount, limit.Burst, perMicrosecond}, nil
+	}
+	return nil, fmt.Errorf("redisstore: this release does not know the algorithm %d", limit.Algorithm)
+}
+
+// maxSendTime is how long the client may go on sending one call. The script remembers a
+// call for twice as long.
+const maxSendTime = 5 * time.Second
+
+func (c *Counters) run(ctx context.Context, counter string, args []any) (string, error) {
+	if deadline, ok := ctx.Deadline(); !ok || time.Until(deadline) > maxSendTime {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, maxSendTime)
+		defer cancel()
+	}
+	key := c.prefix + counter
+	callID := strconv.FormatUint(rand.Uint64(), 36) //nolint:gosec // An ID need only be unique.
+	return c.calls.run(ctx, []string{key, companionKey(key, ":state:"), companionKey(key, ":call:"+callID)}, args...)
+}
+
+// readUsage reads the script's reply: a flag, two doubles, and the receipt.
+func readUsage(reply string, err error) (ratelimit.Usage, error) {
+	const receiptAt = 1 + 8 + 8
+	if err != nil {
+		return ratelimit.Usage{}, err
+	}
+	if len(reply) < receiptAt {
+		return ratelimit.Usage{}, fmt.Errorf("the reply has %d bytes", len(reply))
+	}
+	double := func(at int) float64 {
+		return math.Float64frombits(binary.LittleEndian.Uint64([]byte(reply[at : at+8])))
+	}
+	return ratelimit.Usage{
+		Taken:    reply[0] == 1,
+		Spent:    double(1),
+		ClosesIn: time.Duration(double(9)) * time.Millisecond,
+		Receipt:  reply[receiptAt:],
+	}, nil
 }
 
 func millisUp(d time.Duration) int64 { return (d + time.Millisecond - 1).Milliseconds() }

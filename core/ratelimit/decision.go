@@ -20,6 +20,9 @@ type Decision struct {
 	ResetAfter time.Duration
 	// Degraded says that the store failed, and the [OnFailure] decided.
 	Degraded bool
+	// DryRun says that the request is allowed only because of [WithDryRun]. The other
+	// fields describe the refusal that it would have met.
+	DryRun bool
 }
 
 // Reason says why a request was allowed or refused.

@@ -24,3 +24,22 @@ func Example() {
 	// false limited 30000
 	// true within_limit 0
 }
+
+func ExampleLimiter_Charge() {
+	tokens, err := ratelimit.New("tokens", ratelimit.Window(10_000, time.Hour))
+	if err != nil {
+		log.Fatal(err)
+	}
+	ctx := context.Background()
+
+	// Charge the most that the work can cost, and settle at what it did cost.
+	charge := tokens.Charge(ctx, ratelimit.Key{Name: "ann"}, 4000)
+	fmt.Println(charge.Decision().Allowed, charge.Decision().Remaining)
+	if err := charge.Settle(ctx, 350); err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(charge.Decision().Remaining)
+	// Output:
+	// true 6000
+	// 9650
+}

@@ -41,7 +41,7 @@ func Smooth(count int64, period time.Duration, burst int64) Limit {
 }
 
 // Lockout is a [Window] that each request, allowed or not, keeps open for another
-// period. It suits attempts to log in; see [Limiter.Reset].
+// period. It suits attempts to log in; see [Limiter.Reset] and web.ResetLimit.
 func Lockout(count int64, period time.Duration) Limit {
 	return Limit{Algorithm: AlgorithmLockout, Count: count, Period: period}
 }
@@ -84,9 +84,14 @@ func (l Limit) capacity() int64 {
 // that waited exactly as long as it was told. The room is under a tenth of a unit.
 func (l Limit) ceiling() float64 { return float64(l.capacity()) * (1 + 0x1p-50) }
 
+// givenBackIn is how many units a smooth limit gives back in d.
+func (l Limit) givenBackIn(d time.Duration) float64 {
+	return float64(d) * float64(l.Count) / float64(l.Period)
+}
+
 // timeFor is how long a smooth limit takes to give units back, in whole microseconds.
 func (l Limit) timeFor(units float64) time.Duration {
-	// After a change of limit, a key can owe for longer than a Duration holds.
+	// After a change of limit, a key can have spent more than comes back in any Duration.
 	exact := min(max(units, 0)*float64(l.Period)/float64(l.Count), float64(2*maxPeriod))
 	d := time.Duration(exact).Truncate(time.Microsecond)
 	if float64(d) < exact {

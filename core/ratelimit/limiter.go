@@ -1,8 +1,3 @@
-// Package ratelimit limits how fast each key may spend units: requests, attempts or
-// amounts of money.
-//
-// A [Limiter] counts in bounded memory or, with [WithStore], in a store that several
-// processes share, such as that of contrib/redisstore.
 package ratelimit
 
 import (
@@ -11,23 +6,28 @@ import (
 	"fmt"
 	"log/slog"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/belay/belay/core/internal/breaker"
+	"github.com/belay/belay/core/internal/ctxval"
 	"github.com/belay/belay/core/internal/safelog"
 )
 
-// Limiter applies one limit to each key. It is safe for concurrent use, and runs no
-// goroutine.
+// Limiter applies one limit to each key. It is safe for concurrent use. It runs
+// goroutines only while its store is being asked, and needs no closing.
 type Limiter struct {
 	config
 	name   string
 	limit  Limit
 	epoch  time.Time
 	memory memory
+	marks  memory // see markSet
 
-	breaker    *breaker.Breaker
-	nextReport pace
+	breaker *breaker.Breaker
+
+	nextReport, nextSettleReport, nextDryRunReport pace
+	warnNoSettler                                  sync.Once
 }
 
 const maxNameLen = 64
@@ -40,7 +40,7 @@ func New(name string, limit Limit, opts ...Option) (*Limiter, error) {
 	}) {
 		return nil, fmt.Errorf("ratelimit: the name %.80q is not 1 to %d letters, digits, dots, dashes and underscores", name, maxNameLen)
 	}
-	l := &Limiter{config: config{maxKeys: 100_000}, name: name, limit: limit, epoch: time.Now()}
+	l := &Limiter{config: config{maxKeys: 100_000, timeout: 500 * time.Millisecond}, name: name, limit: limit, epoch: time.Now()}
 	err := limit.validate()
 	for _, opt := range opts {
 		err = cmp.Or(err, opt(&l.config))
@@ -49,12 +49,17 @@ func New(name string, limit Limit, opts ...Option) (*Limiter, error) {
 		return nil, fmt.Errorf("ratelimit: %s: %w", name, err)
 	}
 	l.memory = newMemory(l.maxKeys)
+	l.marks = newMemory(l.maxKeys)
 	l.breaker = breaker.New(failuresToTrip, probeEvery)
 	return l, nil
 }
 
 // Name returns the name given to [New].
 func (l *Limiter) Name() string { return l.name }
+
+// DryRun reports whether the limiter was made with [WithDryRun], for middleware that has
+// reasons of its own to refuse.
+func (l *Limiter) DryRun() bool { return l.dryRun }
 
 // Allow spends one unit.
 func (l *Limiter) Allow(ctx context.Context, key Key) Decision { return l.AllowN(ctx, key, 1) }
@@ -64,64 +69,74 @@ func (l *Limiter) Allow(ctx context.Context, key Key) Decision { return l.AllowN
 // If ctx ends before the store answers, the request is refused whatever the
 // [OnFailure], or a client could pass by hanging up.
 func (l *Limiter) AllowN(ctx context.Context, key Key, cost int64) Decision {
-	d, err := l.spend(ctx, key, cost)
-	for _, hook := range l.hooks {
-		hook(ctx, Event{Limiter: l.name, Decision: d, Err: err})
-	}
-	return d
+	var s spending
+	l.spend(ctx, key, cost, &s)
+	return s.decision
 }
 
-// spend always decides. The error says what got in the way.
-func (l *Limiter) spend(ctx context.Context, key Key, cost int64) (Decision, error) {
+// spend decides a request, fills in s, and tells the hooks.
+func (l *Limiter) spend(ctx context.Context, key Key, cost int64, s *spending) {
+	ctx = ctxval.Request(ctx)
+	err := l.take(ctx, key, cost, s)
+	if l.dryRun && !s.decision.Allowed {
+		s.decision.Allowed, s.decision.DryRun = true, true
+		if l.nextDryRunReport.due(l.now(), reportEvery) {
+			safelog.Logger(l.log).LogAttrs(ctx, slog.LevelWarn, "ratelimit: dry run: requests would be refused",
+				slog.String("limiter", l.name), slog.String("reason", s.decision.Reason.String()), slog.String("tenant", key.Tenant))
+		}
+	}
+	for _, hook := range l.hooks {
+		hook(ctx, Event{Limiter: l.name, Decision: s.decision, Err: err})
+	}
+}
+
+// take always decides. The error says what got in the way.
+func (l *Limiter) take(ctx context.Context, key Key, cost int64, s *spending) error {
+	s.cost = cost
 	limit, err := l.limitFor(ctx, key.Tenant)
 	if err != nil {
-		l.report(ctx, err)
-		return Decision{}, err
+		l.reportUncounted(ctx, err)
+		return err
 	}
+	s.limit = limit
 	if most := limit.capacity(); most == 0 || cost < 0 || cost > most {
-		return Decision{Reason: ReasonNeverFits, Limit: most}, nil
+		s.decision = Decision{Reason: ReasonNeverFits, Limit: most}
+		return nil
 	}
-	id := key.id(limit.Algorithm)
-	if l.store == nil {
-		return decide(limit, cost, l.memory.take(id, limit, cost, l.now)), nil
+	s.id = key.id(limit.Algorithm)
+	if l.store != nil {
+		return l.takeFromStore(ctx, s)
 	}
-
-	if l.breaker.Allow() {
-		var usage Usage
-		if usage, err = l.store.Take(ctx, id.in(l.name), limit, cost); err == nil {
-			l.breaker.Succeeded()
-			return decide(limit, cost, usage), nil
-		}
-		if ended(ctx) {
-			return Decision{Limit: limit.capacity()}, err
-		}
-		l.breaker.Failed()
-		l.report(ctx, err)
-	}
-	d := Decision{Allowed: l.onFailure == FailOpen, Limit: limit.capacity()}
-	if l.onFailure == FailLocal {
-		d = decide(limit, cost, l.memory.take(id, limit, cost, l.now))
-	}
-	d.Degraded = true
-	return d, err
+	l.takeFromMemory(s)
+	return nil
 }
 
-// ended is true as soon as the deadline has passed, which a connection can notice
-// before the context does.
-func ended(ctx context.Context) bool {
-	deadline, ok := ctx.Deadline()
-	return ctx.Err() != nil || ok && !time.Now().Before(deadline)
+func (l *Limiter) takeFromMemory(s *spending) {
+	s.usage, s.receipt = l.memory.take(s.id, s.limit, s.cost, l.now)
+	s.decision = decide(s.limit, s.cost, s.usage)
+	if s.usage.Taken {
+		s.where = inMemory
+	}
 }
 
-// Reset forgets what a key has spent, as after a successful log-in.
+// Reset forgets what a key has spent, as after a successful log-in. Charges made before
+// it can no longer be refunded.
+//
+// The RateLimit middleware makes its own keys. To reset the counter of a request that
+// it has charged, call web.ResetLimit.
 func (l *Limiter) Reset(ctx context.Context, key Key) error {
 	limit, err := l.limitFor(ctx, key.Tenant)
-	if err == nil {
-		id := key.id(limit.Algorithm)
-		if l.memory.reset(id); l.store != nil {
-			err = l.store.Reset(ctx, id.in(l.name))
-		}
+	if err != nil {
+		return fmt.Errorf("ratelimit: %s: %w", l.name, err)
 	}
+	id := key.id(limit.Algorithm)
+	l.memory.reset(id)
+	if l.store == nil {
+		return nil
+	}
+	_, err = l.startCall(ctx, func(ctx context.Context) (Usage, error) {
+		return Usage{}, l.store.Reset(ctx, id.in(l.name))
+	}).result()
 	if err != nil {
 		return fmt.Errorf("ratelimit: %s: %w", l.name, err)
 	}
@@ -143,10 +158,3 @@ func (l *Limiter) limitFor(ctx context.Context, tenant string) (Limit, error) {
 }
 
 func (l *Limiter) now() time.Duration { return time.Since(l.epoch) }
-
-func (l *Limiter) report(ctx context.Context, err error) {
-	if l.nextReport.due(l.now(), reportEvery) {
-		safelog.Logger(l.log).LogAttrs(ctx, slog.LevelError, "ratelimit: requests cannot be counted",
-			slog.String("limiter", l.name), slog.String("error", err.Error()))
-	}
-}

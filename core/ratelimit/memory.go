@@ -17,15 +17,27 @@ type memory struct {
 type shard struct {
 	mu       sync.Mutex
 	counters map[counterID]counter
-	_        [48]byte // The rest of a cache line.
+	opened   uint64   // how many counters have been opened here
+	_        [40]byte // The rest of a cache line.
 }
 
 // counter's times are on the limiter's clock.
 type counter struct {
 	spent    float64
 	at, ends time.Duration // when it was written, and when it is empty again
-	share    float32       // of its limit, that spent is
-	smooth   bool
+	// generation is new each time that the counter opens, so that a refund can tell
+	// whether the counter is still the one that was charged.
+	generation uint64
+	refunded   float64 // in all, since it opened
+	share      float32 // of its limit, that spent is
+	smooth     bool
+}
+
+// localReceipt is a counter as it was just after a charge.
+type localReceipt struct {
+	generation      uint64
+	at              time.Duration
+	spent, refunded float64
 }
 
 func newMemory(maxKeys int) memory {
@@ -44,34 +56,92 @@ func (m *memory) lock(id counterID) *shard {
 }
 
 // take is [Store.Take].
-func (m *memory) take(id counterID, limit Limit, cost int64, clock func() time.Duration) Usage {
+func (m *memory) take(id counterID, limit Limit, cost int64, clock func() time.Duration) (Usage, localReceipt) {
 	s := m.lock(id)
 	defer s.mu.Unlock()
 	now := clock() // Under the lock, so that a counter's time never goes back.
-	c, known := s.counters[id]
-	if now >= c.ends {
-		c = counter{at: now, ends: now + limit.Period, smooth: limit.Algorithm == AlgorithmSmooth}
-	}
-	if c.smooth {
-		c.spent = max(0, c.spent-float64(now-c.at)*float64(limit.Count)/float64(limit.Period))
-	}
+	c, known := s.current(id, limit, now)
 	taken := c.spent+float64(cost) <= limit.ceiling()
 	if taken {
 		c.spent += float64(cost)
 	}
 	if cost > 0 && (taken || limit.Algorithm != AlgorithmWindow) {
-		switch limit.Algorithm {
-		case AlgorithmSmooth:
-			c.ends = now + limit.timeFor(c.spent)
-		case AlgorithmLockout:
+		if limit.Algorithm == AlgorithmLockout {
 			c.ends = now + limit.Period
 		}
 		if !known && len(s.counters) >= m.limit {
 			s.evict(now)
 		}
-		c.at, c.share = now, float32(c.spent/limit.ceiling())
-		s.counters[id] = c
+		s.put(id, c, limit, now)
 	}
+	return c.usage(taken, now), localReceipt{c.generation, now, c.spent, c.refunded}
+}
+
+// settle is [Settler.Settle].
+func (m *memory) settle(id counterID, limit Limit, receipt localReceipt, charged, cost int64, clock func() time.Duration) Usage {
+	s := m.lock(id)
+	defer s.mu.Unlock()
+	now := clock()
+	c, known := s.current(id, limit, now)
+	switch {
+	case cost > charged:
+		c.spent += float64(cost - charged)
+		if c.smooth {
+			c.spent = min(c.spent, limit.givenBackIn(maxPeriod))
+		}
+	case c.generation == receipt.generation:
+		refund := float64(charged - cost)
+		if c.smooth {
+			refund = min(refund, c.stillHeld(receipt, float64(charged), limit.givenBackIn(now-receipt.at)))
+		}
+		c.spent -= refund
+		c.refunded += refund
+	}
+	if c.spent <= 0 {
+		delete(s.counters, id) // The next request opens the window.
+		return Usage{Taken: true}
+	}
+	if !known && len(s.counters) >= m.limit {
+		s.evict(now)
+	}
+	s.put(id, c, limit, now)
+	return c.usage(true, now)
+}
+
+// stillHeld returns how many of a charge's units a smooth counter is sure to hold, when it
+// has given back drained units since the charge.
+//
+// Think of the counter as a queue of units that drains from the front. The charge joined
+// the back, at the place receipt.spent. Draining moves it forward, and so may each refund
+// since then. Its units are gone only once they have passed the front, and no more of them
+// can be gone than have drained.
+func (c *counter) stillHeld(receipt localReceipt, charged, drained float64) float64 {
+	place := receipt.spent - drained - (c.refunded - receipt.refunded)
+	return max(place, charged-drained, 0)
+}
+
+// current returns a counter as it is now, or a new one if it is empty.
+func (s *shard) current(id counterID, limit Limit, now time.Duration) (c counter, known bool) {
+	c, known = s.counters[id]
+	if now >= c.ends {
+		s.opened++
+		c = counter{at: now, ends: now + limit.Period, generation: s.opened, smooth: limit.Algorithm == AlgorithmSmooth}
+	}
+	if c.smooth {
+		c.spent = max(0, c.spent-limit.givenBackIn(now-c.at))
+	}
+	return c, known
+}
+
+func (s *shard) put(id counterID, c counter, limit Limit, now time.Duration) {
+	if c.smooth {
+		c.ends = now + limit.timeFor(c.spent)
+	}
+	c.at, c.share = now, float32(c.spent/limit.ceiling())
+	s.counters[id] = c
+}
+
+func (c *counter) usage(taken bool, now time.Duration) Usage {
 	if c.smooth || c.spent == 0 {
 		return Usage{Taken: taken, Spent: c.spent}
 	}
@@ -94,7 +164,8 @@ func (s *shard) evict(now time.Duration) {
 		if c.share < least {
 			emptiest, least = id, c.share
 		}
-		if left--; left == 0 {
+		left--
+		if left == 0 {
 			break
 		}
 	}

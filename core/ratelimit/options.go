@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"time"
 )
 
 // Option configures a [Limiter].
@@ -15,6 +16,8 @@ type config struct {
 	onFailure OnFailure
 	limitOf   func(context.Context, string) (Limit, bool)
 	maxKeys   int
+	timeout   time.Duration
+	dryRun    bool
 	log       *slog.Logger // nil for whatever is the default at the time
 	hooks     []func(context.Context, Event)
 }
@@ -34,6 +37,30 @@ func WithStore(s Store, onFailure OnFailure) Option {
 	}
 }
 
+// WithTimeout sets how long the store has to answer. The default is half a second. A store
+// that takes longer has failed, and the [OnFailure] decides.
+//
+// A request whose own deadline is near waits for only half of the time that it has left,
+// though for at least 50 ms, so that it has time to go on without the store.
+func WithTimeout(d time.Duration) Option {
+	return func(c *config) error {
+		if d <= 0 {
+			return fmt.Errorf("WithTimeout: %v is not above zero", d)
+		}
+		c.timeout = d
+		return nil
+	}
+}
+
+// WithDryRun counts as usual, but allows every request. One that would have been refused
+// has [Decision.DryRun] set, and spends nothing. Use it to try a new limit on real traffic.
+func WithDryRun() Option {
+	return func(c *config) error {
+		c.dryRun = true
+		return nil
+	}
+}
+
 // WithTenantLimits asks limitOf for the limit on every request, so it should answer
 // from memory. False means the limiter's own limit. One that is not valid refuses
 // the request as unavailable. If a limit's numbers change, what was spent stays.
@@ -44,7 +71,7 @@ func WithTenantLimits(limitOf func(ctx context.Context, tenant string) (Limit, b
 	}
 }
 
-// WithMaxKeys sets how many counters are kept in memory, at about 100 bytes each.
+// WithMaxKeys sets how many counters are kept in memory, at about 130 bytes each.
 // The default is 100,000. Past it, a new key replaces one that has spent little.
 func WithMaxKeys(n int) Option {
 	return func(c *config) error {
@@ -56,8 +83,9 @@ func WithMaxKeys(n int) Option {
 	}
 }
 
-// WithLogger sets where failures are reported, at most once in ten seconds. The
-// default is [slog.Default].
+// WithLogger sets where failures and a dry run's refusals are reported, each at most once
+// in ten seconds. The default is [slog.Default]. The records are redacted, whether or not
+// the logger is.
 func WithLogger(log *slog.Logger) Option {
 	return func(c *config) error {
 		c.log = log

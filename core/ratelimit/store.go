@@ -27,6 +27,23 @@ type Usage struct {
 	Spent float64
 	// ClosesIn is the rest of the window. A smooth limit has none.
 	ClosesIn time.Duration
+	// Receipt is whatever a [Settler] needs to recognise this spending later. A limiter
+	// only hands it back.
+	Receipt string
+}
+
+// Settler is a [Store] that can correct what it has taken. Without it, refunds and
+// settlements fail, and the limiter logs one warning. A type that wraps a Settler should
+// pass the method on.
+type Settler interface {
+	// Settle changes a cost from charged to cost, in one atomic step, and returns the
+	// counter's state afterwards. It is called at most once for each Take that fitted,
+	// and taken is what that Take returned.
+	//
+	// An increase is added to the counter as it is now, even past the limit. A decrease
+	// gives back only units of that Take that the counter still holds: none once the
+	// window has ended or the counter has been reset.
+	Settle(ctx context.Context, counter string, limit Limit, taken Usage, charged, cost int64) (Usage, error)
 }
 
 // OnFailure is what a limiter does while its [Store] fails. It has no default.

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/core/internal/breaker"
+	"github.com/belay/belay/core/internal/ctxval"
 )
 
 // Engine decides requests by the rules in a store. It is safe for concurrent use.
@@ -79,6 +80,7 @@ func NewEngine(s Store, opts ...Option) *Engine {
 // Concurrent checks of a tenant that is not in memory share one load, which has
 // neither the deadline nor the values of any caller's context.
 func (e *Engine) Check(ctx context.Context, r Request) Decision {
+	ctx = ctxval.Request(ctx)
 	d, fromMemory := e.decide(ctx, &r)
 	if e.dryRun && !d.Allowed {
 		d.Allowed, d.DryRun = true, true

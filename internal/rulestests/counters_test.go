@@ -44,7 +44,8 @@ func testExactlyTheLimit(t *testing.T, clients [2]redis.UniversalClient, prefix 
 				}
 			})
 		}
-		if callers.Wait(); allowed.Load() != 333 || limited.Load() != 600-333 {
+		callers.Wait()
+		if allowed.Load() != 333 || limited.Load() != 600-333 {
 			t.Errorf("%+v: %d allowed and %d limited", limit, allowed.Load(), limited.Load())
 		}
 	}
@@ -63,6 +64,9 @@ func TestOnCluster(t *testing.T) {
 	for range 2 {
 		testExactlyTheLimit(t, clients, "belay:")
 		cluster.Flush()
+	}
+	for _, prefix := range []string{"belay:", "{tagged}:", "{}empty:", "open{"} {
+		testSettlesAsMemoryDoes(t, clients[0], prefix)
 	}
 	testChangeReachesEveryEngine(t, clients[0], "belay:")
 }

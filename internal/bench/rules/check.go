@@ -28,10 +28,30 @@ func checkTables() []bench.Table {
 		scaling("Check, 100,000 callers", 100_000),
 		scaling("Check, 1,000 callers, all rules share a location", 1000, "NO"),
 		scaling("Check, 100,000 callers, all rules share a location", 100_000, "NO"),
+		{Title: "Check with each setting, 1,000 rules", Rounds: 101, Entries: settingEntries},
 		{Title: "Check beside Casbin, 1,000 rules", Rounds: 21, Entries: func() []bench.Entry {
 			set, requests := ruleSet(1000), trials(200, 1000)
 			return []bench.Entry{engineEntry("Belay", set, requests), casbinEntry(set, requests)}
 		}},
+	}
+}
+
+// settingEntries gives every rule one setting that does not change what it decides.
+func settingEntries() []bench.Entry {
+	entry := func(name string, change func(*rules.Rule)) bench.Entry {
+		set, requests := ruleSet(1000), trials(1000, 1000)
+		for i := range set.Deny {
+			change(&set.Deny[i])
+		}
+		for i := range requests {
+			requests[i].Method, requests[i].Path = "POST", "/orders/1234/pay"
+		}
+		return engineEntry(name, set, requests)
+	}
+	return []bench.Entry{
+		entry("plain", func(*rules.Rule) {}),
+		entry("an expiry", func(r *rules.Rule) { r.Expires = time.Now().Add(time.Hour) }),
+		entry("a method and a route", func(r *rules.Rule) { r.Methods, r.Routes = []string{"POST"}, []string{"/orders/{id}/pay"} }),
 	}
 }
 

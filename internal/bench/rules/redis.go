@@ -20,22 +20,25 @@ import (
 	"github.com/belay/belay/internal/bench"
 )
 
-const goroutines, callsEach = 200, 20
+const calls = 4000
 
 func redisTables() []bench.Table {
-	limiters := func(title string, limit int) bench.Table {
-		return bench.Table{Title: "Redis, 200 goroutines on two limiters, " + title, Rounds: 31, Entries: func() []bench.Entry {
+	limiters := func(goroutines int, title string, limit int) bench.Table {
+		title = fmt.Sprintf("Redis, %d at once, %s", goroutines, title)
+		return bench.Table{Title: title, Rounds: 21, Entries: func() []bench.Entry {
 			const day = 24 * time.Hour
 			return []bench.Entry{
-				crowd("redis_rate", limit, peerLimiter(redis_rate.Limit{Rate: limit, Burst: limit, Period: day})),
-				crowd("Belay, smooth", limit, belayLimiter(ratelimit.Smooth(int64(limit), day, int64(limit)))),
-				crowd("Belay, window", limit, belayLimiter(ratelimit.Window(int64(limit), day))),
+				crowd("redis_rate", goroutines, limit, peerLimiter(redis_rate.Limit{Rate: limit, Burst: limit, Period: day})),
+				crowd("Belay, smooth", goroutines, limit, belayLimiter(ratelimit.Smooth(int64(limit), day, int64(limit)))),
+				crowd("Belay, window", goroutines, limit, belayLimiter(ratelimit.Window(int64(limit), day))),
 			}
 		}}
 	}
 	return []bench.Table{
-		limiters("all admitted", goroutines*callsEach),
-		limiters("a tenth admitted", goroutines*callsEach/10),
+		limiters(200, "all admitted", calls),
+		limiters(200, "a tenth admitted", calls/10),
+		limiters(16, "all admitted", calls),
+		limiters(1, "all admitted", calls),
 		{Title: "Redis, from Invalidate to another engine", Rounds: 25, Entries: func() []bench.Entry { return []bench.Entry{changeEntry()} }},
 	}
 }
@@ -65,15 +68,15 @@ func belayLimiter(limit ratelimit.Limit) func(name string) limiter {
 		ctx, key := context.Background(), ratelimit.Key{Tenant: "acme", Name: "ann"}
 		l := bench.Must(ratelimit.New(name, limit, ratelimit.WithStore(redisstore.NewCounters(newClient()), ratelimit.FailClosed)))
 		return limiter{
-			allow: func() bool { return l.Allow(ctx, key).Allowed },
+			allow: func() bool { return l.Charge(ctx, key, 1).Decision().Allowed },
 			reset: func() error { return l.Reset(ctx, key) },
 		}
 	}
 }
 
-// crowd measures the time for one request, and ends the program unless exactly the limit
-// is admitted.
-func crowd(title string, limit int, newLimiter func(name string) limiter) bench.Entry {
+// crowd measures the time for one request, with the goroutines divided between two
+// limiters. It ends the program unless exactly the limit is admitted.
+func crowd(title string, goroutines, limit int, newLimiter func(name string) limiter) bench.Entry {
 	name := "bench-" + rand.Text()
 	pair := [2]limiter{newLimiter(name), newLimiter(name)}
 	return bench.Entry{Name: title, Measure: func() time.Duration {
@@ -82,7 +85,7 @@ func crowd(title string, limit int, newLimiter func(name string) limiter) bench.
 		began := time.Now()
 		for i := range goroutines {
 			callers.Go(func() {
-				for range callsEach {
+				for range calls / goroutines {
 					if pair[i%2].allow() {
 						admitted.Add(1)
 					}
@@ -91,10 +94,11 @@ func crowd(title string, limit int, newLimiter func(name string) limiter) bench.
 		}
 		callers.Wait()
 		took := time.Since(began)
-		if bench.Check(pair[0].reset()); admitted.Load() != int64(limit) {
+		bench.Check(pair[0].reset())
+		if admitted.Load() != int64(limit) {
 			log.Panicf("%s admitted %d, and the limit is %d", title, admitted.Load(), limit)
 		}
-		return took / (goroutines * callsEach)
+		return took / calls
 	}}
 }
 
