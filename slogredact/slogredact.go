@@ -1,9 +1,18 @@
 // Package slogredact keeps secrets out of [log/slog] records.
 //
-//	log := slog.New(slogredact.NewHandler(slog.NewJSONHandler(os.Stderr, nil), nil))
+//	log := slog.New(slogredact.NewJSONHandler(os.Stderr, nil, nil))
+//
+// [NewJSONHandler] replaces slog's JSON handler, and is the faster of the two. To
+// keep another handler, such as slog's text handler or OpenTelemetry's bridge, wrap
+// it with [NewHandler].
+//
+// Both take a [redact.Redactor], which says what counts as a secret. Nil means the
+// default one, which needs no options and which [redact.SetDefault] replaces. To mask
+// the secrets of the current request too, log with its context, as with InfoContext.
 package slogredact
 
 import (
+	"io"
 	"log/slog"
 
 	"github.com/belay/belay/core/redact"
@@ -25,3 +34,22 @@ import (
 // slog.Default().Handler() here and then to [slog.SetDefault] makes a loop, as
 // it does with any wrapper.
 func NewHandler(next slog.Handler, r *redact.Redactor) slog.Handler { return r.Handler(next) }
+
+// NewJSONHandler returns a handler that masks the secrets in each record and writes
+// it to w as a line of JSON. A nil opts means the default options, and a nil r means
+// [redact.Default].
+//
+// It takes the place of [slog.NewJSONHandler], and masks what [NewHandler] does. It
+// redacts as it encodes, and is faster than slog's handler is with no redaction.
+// For a record with nothing to mask, the two write the same bytes, with any options.
+// Each Error, Marshal and LogValue method is called once, so what is written is
+// what was scanned.
+//
+// ReplaceAttr gets the original attribute, and its result is redacted. An attribute
+// with a sensitive key is masked even if ReplaceAttr renames it.
+//
+// If a value's method panics, the value is masked, where slog would print the
+// panic. Each record is one call of w.Write, and the calls never overlap.
+func NewJSONHandler(w io.Writer, opts *slog.HandlerOptions, r *redact.Redactor) slog.Handler {
+	return r.JSONHandler(w, opts)
+}

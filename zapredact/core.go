@@ -2,6 +2,7 @@ package zapredact
 
 import (
 	"errors"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -20,11 +21,40 @@ import (
 // and a record that it drops is not redacted. The logger's Panic methods raise
 // the masked message.
 func NewCore(next zapcore.Core, r *redact.Redactor) zapcore.Core {
-	c := &core{next: next, scope: newScope(r, redact.AsJSON|redact.AsText)}
+	c := &core{next: next, scope: newScope(r, formsOf(reflect.ValueOf(next)))}
 	if r == nil {
 		c.root = next
 	}
 	return c
+}
+
+// The types of zap's own cores, which it does not export.
+var (
+	encodingCoreType = reflect.TypeOf(zapcore.NewCore(nil, nil, nil))
+	samplerType      = reflect.TypeOf(zapcore.NewSamplerWithOptions(nil, 0, 0, 0))
+	teeType          = reflect.TypeOf(zapcore.NewTee(nil, nil))
+)
+
+// formsOf returns the forms in which a core may write a Go value. A core that has
+// an encoder writes JSON, and any other may also use fmt, which takes a second look.
+func formsOf(core reflect.Value) redact.Form {
+	if core.Kind() == reflect.Interface {
+		core = core.Elem()
+	}
+	switch {
+	case !core.IsValid():
+	case core.Type() == encodingCoreType:
+		return redact.AsJSON
+	case core.Type() == samplerType:
+		return formsOf(core.Elem().FieldByName("Core"))
+	case core.Type() == teeType && core.Kind() == reflect.Slice:
+		forms := redact.AsJSON
+		for _, branch := range core.Seq2() {
+			forms |= formsOf(branch)
+		}
+		return forms
+	}
+	return redact.AsJSON | redact.AsText
 }
 
 type core struct {

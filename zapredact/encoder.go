@@ -60,11 +60,11 @@ type encoder struct {
 	adder
 	next  zapcore.Encoder
 	scope scope
+	bound []zapcore.Field // redacted
 
 	// The rest is set only if the encoder uses the default redactor. When that
 	// changes, a successor is made by adding the bound fields to root again.
 	root      zapcore.Encoder
-	bound     []zapcore.Field
 	successor atomic.Pointer[encoder]
 }
 
@@ -102,12 +102,10 @@ func (e *encoder) Clone() zapcore.Encoder {
 	return clone
 }
 
-// remember keeps a bound field for the encoder's successor.
+// remember keeps a bound field, for the fields after it and for a successor.
 func (e *encoder) remember(f zapcore.Field) {
-	if e.root != nil {
-		e.bound = append(e.bound, f)
-		e.successor.Store(nil)
-	}
+	e.bound = append(e.bound, f)
+	e.successor.Store(nil)
 }
 
 func (e *encoder) add(f zapcore.Field) {
@@ -124,9 +122,11 @@ func (e *encoder) add(f zapcore.Field) {
 	if strings.HasSuffix(f.Key, "Error") && strings.HasPrefix(f.String, "PANIC=") {
 		f.String = e.scope.group.Unreadable()
 	}
-	e.scope.field(&f)
-	f.AddTo(e.next)
 	e.remember(f)
+	bound := &e.bound[len(e.bound)-1]
+	named, _ := e.scope.group.Child(f.Key).Among(textsOf(e.bound))
+	e.scope.member(named, bound, nil)
+	bound.AddTo(e.next)
 }
 
 func (e *encoder) EncodeEntry(entry zapcore.Entry, fields []zapcore.Field) (*buffer.Buffer, error) {

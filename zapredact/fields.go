@@ -2,6 +2,7 @@ package zapredact
 
 import (
 	"fmt"
+	"iter"
 	"math"
 	"math/bits"
 
@@ -52,7 +53,7 @@ func (s scope) rewrite(spare []zapcore.Field, e *zapcore.Entry, fields []zapcore
 // it has nothing to mask, and whether the same goes for the whole record.
 func (s *scope) screen(e *zapcore.Entry, fields []zapcore.Field) (cleared uint64, all bool) {
 	const (
-		plain    uint64 = 1<<zapcore.StringType | 1<<zapcore.BoolType | 1<<zapcore.DurationType | 1<<zapcore.TimeType | 1<<zapcore.Float64Type
+		plain    uint64 = 1<<zapcore.StringType | 1<<zapcore.BoolType | 1<<zapcore.DurationType | 1<<zapcore.TimeType
 		integers uint64 = 1<<zapcore.Int64Type | 1<<zapcore.Int32Type | 1<<zapcore.Uint64Type | 1<<zapcore.Uint32Type
 	)
 	var screen redact.Screen
@@ -64,6 +65,8 @@ func (s *scope) screen(e *zapcore.Entry, fields []zapcore.Field) (cleared uint64
 			screen.Text(i+1, f.Key, f.String)
 		case integers>>f.Type&1 != 0:
 			screen.Int(i+1, f.Key, f.Integer)
+		case f.Type == zapcore.Float64Type:
+			screen.Float(i+1, f.Key, floatOf(f))
 		case f.Type == zapcore.NamespaceType || f.Type == zapcore.InlineMarshalerType:
 			return 0, false // It may change how the others are read.
 		}
@@ -75,29 +78,38 @@ func (s *scope) screen(e *zapcore.Entry, fields []zapcore.Field) (cleared uint64
 // fields redacts the fields whose bits are not in cleared, and copies the list
 // into spare first if it must change. A namespace in it moves s.
 func (s *scope) fields(spare, fields []zapcore.Field, cleared uint64) []zapcore.Field {
-	copied := false
+	out, copied := fields, false
 	for i := range fields {
 		if cleared>>i&1 != 0 {
 			continue
 		}
 		f := fields[i]
-		if !s.field(&f) {
+		named, _ := s.group.Child(f.Key).Among(textsOf(fields))
+		if !s.member(named, &f, nil) {
 			continue
 		}
 		if !copied {
-			fields, copied = append(spare, fields...), true
+			out, copied = append(spare, fields...), true
 		}
-		fields[i] = f
+		out[i] = f
 	}
-	return fields
+	return out
 }
 
-// field redacts *f, and reports whether it changed.
-func (s *scope) field(f *zapcore.Field) bool { return s.member(f, nil) }
+// textsOf gives the key of each field, and its text if it is a string.
+func textsOf(fields []zapcore.Field) iter.Seq2[string, string] {
+	return func(yield func(key, text string) bool) {
+		for i := range fields {
+			if !yield(fields[i].Key, fields[i].String) {
+				return
+			}
+		}
+	}
+}
 
-// member is field for a field that a marshaller added to the recorder r.
-func (s *scope) member(f *zapcore.Field, r *recorder) bool {
-	named := s.group.Child(f.Key)
+// member redacts the key and value of *f, and reports whether either changed. If a
+// marshaller added the field, r is the recorder that it added it to.
+func (s *scope) member(named redact.Field, f *zapcore.Field, r *recorder) bool {
 	changed := s.value(named, f, r)
 	if name, renamed := named.Name(); renamed {
 		f.Key = name
@@ -121,7 +133,7 @@ func (s *scope) value(named redact.Field, f *zapcore.Field, r *recorder) bool {
 	case zapcore.DurationType, zapcore.TimeType, zapcore.TimeFullType, zapcore.Complex128Type, zapcore.Complex64Type:
 		text, changed = named.Whole()
 	case zapcore.Float64Type, zapcore.Float32Type:
-		return named.Sensitive() && s.reflected(named, f, floatOf(f))
+		text, changed = named.Float(floatOf(f))
 	default:
 		return s.composite(named, f, r)
 	}
@@ -157,13 +169,14 @@ func (s *scope) composite(named redact.Field, f *zapcore.Field, r *recorder) boo
 		masked, changed := named.Err(value)
 		f.Interface = masked
 		return changed
-	default: // bytes and reflected values
-		return s.reflected(named, f, f.Interface)
+	default:
+		return s.reflected(named, f)
 	}
 }
 
-func (s *scope) reflected(named redact.Field, f *zapcore.Field, value any) bool {
-	masked, changed := named.Value(value, s.forms)
+// reflected redacts bytes, or a value that zap encodes by reflection.
+func (s *scope) reflected(named redact.Field, f *zapcore.Field) bool {
+	masked, changed := named.Value(f.Interface, s.forms)
 	if text, ok := masked.(string); changed && ok {
 		*f = zap.String(f.Key, text)
 	} else if changed {

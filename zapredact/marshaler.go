@@ -31,24 +31,60 @@ type recorder struct {
 // frame is the state of the innermost marshaller.
 type frame struct {
 	scope          scope
+	first          int // the index of its first field
 	array, changed bool
 }
 
 var recorders = sync.Pool{New: func() any { return new(recorder) }}
 
 func (r *recorder) add(f zapcore.Field) {
-	if r.seen++; r.seen > maxFields {
+	r.seen++
+	if r.seen > maxFields {
 		return
 	}
 	s, array := r.frame.scope, r.frame.array
 	var changed bool
 	if array {
-		changed = s.value(s.group, &f, r)
+		changed = s.value(s.group.Element(len(r.fields)-r.frame.first), &f, r)
 	} else {
-		changed = s.member(&f, r)
+		changed = s.member(s.group.Child(f.Key), &f, r)
 	}
 	r.frame.scope, r.frame.changed = s, r.frame.changed || changed
 	r.fields = append(r.fields, f)
+}
+
+// relate redacts what the innermost marshaller added as a whole, since one of its
+// fields can be the name of another.
+func (r *recorder) relate() {
+	s, end := r.frame.scope, len(r.fields)
+	if r.frame.array {
+		r.relateElements(r.fields[r.frame.first:])
+		return
+	}
+	for i := r.frame.first; i < end; i++ {
+		f := r.fields[i]
+		named, related := s.group.Child(f.Key).Among(textsOf(r.fields[r.frame.first:end]))
+		if related && s.value(named, &f, r) {
+			r.fields[i], r.frame.changed = f, true
+		}
+	}
+}
+
+func (r *recorder) relateElements(elements []zapcore.Field) {
+	isString := func(f zapcore.Field) bool { return f.Type == zapcore.StringType }
+	if len(elements) < 2 || !slices.ContainsFunc(elements, isString) {
+		return
+	}
+	texts := make([]string, 0, 16)
+	for i := range elements {
+		texts = append(texts, elements[i].String)
+	}
+	masked, changed := r.frame.scope.group.Strings(texts)
+	for i := 0; changed && i < len(elements); i++ {
+		if masked[i] != texts[i] {
+			elements[i], r.frame.changed = zap.String("", masked[i]), true
+		}
+	}
 }
 
 // marshaler redacts an object, an array or an inline object.
@@ -65,14 +101,19 @@ func (s *scope) marshaler(named redact.Field, f *zapcore.Field, r *recorder) boo
 		defer r.release()
 	}
 	outer, first := r.frame, len(r.fields)
-	r.frame = frame{scope: scope{s.redactor, s.record, named, s.forms}, array: f.Type == zapcore.ArrayMarshalerType}
+	inside := *s
+	inside.group = named.WrittenBy(f.Interface)
+	r.frame = frame{scope: inside, first: first, array: f.Type == zapcore.ArrayMarshalerType}
 	finished, err := r.run(f)
+	if finished {
+		r.relate()
+	}
 	inner := r.frame
-	if inline { // It may have opened a namespace.
+	if openedNamespace := inner.scope.group != inside.group; inline && openedNamespace {
 		s.group = inner.scope.group
 	}
 	if err != nil {
-		if text, changed := s.record.Text(err.Error()); changed {
+		if text, changed := s.record.WrittenBy(f.Interface).Text(err.Error()); changed {
 			err, inner.changed = errors.New(text), true
 		}
 	}
@@ -119,7 +160,8 @@ func unreadable(named redact.Field, f zapcore.Field) zapcore.Field {
 
 func (r *recorder) release() {
 	const maxPooled = 1024
-	if r.seen = 0; cap(r.fields) <= maxPooled {
+	r.seen = 0
+	if cap(r.fields) <= maxPooled {
 		recorders.Put(r)
 	}
 }

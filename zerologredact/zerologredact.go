@@ -42,6 +42,7 @@ func NewWriter(w io.Writer, r *redact.Redactor) zerolog.LevelWriter {
 	if !ok {
 		next = zerolog.LevelWriterAdapter{Writer: w}
 	}
+	declarations.Add(r)
 	return &writer{next: next, redactor: r}
 }
 

@@ -1,8 +1,8 @@
 package otel
 
 import (
+	"iter"
 	"slices"
-	"strings"
 
 	"go.opentelemetry.io/otel/attribute"
 
@@ -26,7 +26,8 @@ func redactEach[T any](items []T, change func(i int) (T, bool)) (out []T, change
 
 func redactAttributes(parent redact.Field, attrs []attribute.KeyValue) ([]attribute.KeyValue, bool) {
 	return redactEach(attrs, func(i int) (attribute.KeyValue, bool) {
-		kv, f := attrs[i], parent.Child(string(attrs[i].Key))
+		kv := attrs[i]
+		f, _ := parent.Child(string(kv.Key)).Among(textsOf(attrs))
 		value, changed := redactValue(f, kv.Value)
 		if changed {
 			kv.Value = value
@@ -53,7 +54,7 @@ func redactValue(f redact.Field, v attribute.Value) (attribute.Value, bool) {
 		data, changed := f.Bytes(v.AsByteSlice())
 		return attribute.ByteSliceValue(data), changed
 	case attribute.STRINGSLICE:
-		texts, changed := redactStrings(f, v.AsStringSlice())
+		texts, changed := f.Strings(v.AsStringSlice())
 		return attribute.StringSliceValue(texts), changed
 	}
 	if mask, whole := f.Whole(); whole {
@@ -62,7 +63,7 @@ func redactValue(f redact.Field, v attribute.Value) (attribute.Value, bool) {
 	switch v.Type() {
 	case attribute.SLICE:
 		values := v.AsSlice()
-		masked, changed := redactEach(values, func(i int) (attribute.Value, bool) { return redactValue(f, values[i]) })
+		masked, changed := redactEach(values, func(i int) (attribute.Value, bool) { return redactValue(f.Element(i), values[i]) })
 		return attribute.SliceValue(masked...), changed
 	case attribute.MAP:
 		members, changed := redactAttributes(f, v.AsMap())
@@ -72,13 +73,13 @@ func redactValue(f redact.Field, v attribute.Value) (attribute.Value, bool) {
 	return attribute.StringValue(text), changed
 }
 
-// redactStrings reads a string that follows a flag as the flag's value, as in
-// process.command_args.
-func redactStrings(f redact.Field, texts []string) ([]string, bool) {
-	return redactEach(texts, func(i int) (string, bool) {
-		if i > 0 && strings.HasPrefix(texts[i-1], "-") && !strings.Contains(texts[i-1], "=") && !strings.HasPrefix(texts[i], "--") {
-			return f.Child(texts[i-1]).Text(texts[i])
+// textsOf gives the key of each attribute, and its text if it is a string.
+func textsOf(attrs []attribute.KeyValue) iter.Seq2[string, string] {
+	return func(yield func(key, text string) bool) {
+		for _, kv := range attrs {
+			if !yield(string(kv.Key), kv.Value.AsString()) {
+				return
+			}
 		}
-		return f.Text(texts[i])
-	})
+	}
 }

@@ -5,12 +5,17 @@ import (
 	"slices"
 
 	"github.com/belay/belay/core/internal/scan"
+	"github.com/belay/belay/core/internal/typeplan"
 )
 
 // redactingHandler is one of this package's slog handlers.
 type redactingHandler interface {
 	// given returns the redactor that the handler was made with, or nil.
 	given() *Redactor
+	// Redactor returns the redactor that the handler uses now.
+	Redactor() *Redactor
+	// under returns the handler with the redactor r, which knows more values than its own.
+	under(r *Redactor) slog.Handler
 }
 
 // combine returns a redactor for a logger that has several redacting handlers.
@@ -37,5 +42,7 @@ func combine(first redactingHandler, others []slog.Handler) *Redactor {
 	engine.Values.AddAll(&base.engine.Values)
 	combined := *base
 	combined.engine, combined.settings = engine, &settings
+	combined.plans = typeplan.NewCache(base.plans.Rules(), engine.Keys.Class)
+	combined.original = &combined
 	return &combined
 }

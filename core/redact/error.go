@@ -8,7 +8,7 @@ import (
 )
 
 // Err redacts an error: its message, its longer form under %+v, and the errors
-// that an Errors method lists. The replacement answers errors.Is as the original
+// that an Errors method lists. The struct tags of the errors that it wraps hold too. The replacement answers errors.Is as the original
 // does, but does not unwrap to it.
 func (f Field) Err(err error) (error, bool) { //nolint:revive // The error is the value, not a failure.
 	return f.err(err, 0)
@@ -42,11 +42,16 @@ func (f Field) err(err error, depth int) (error, bool) { //nolint:revive // As a
 	if !changed {
 		return err, false
 	}
-	out.is = func(target error) bool { return errors.Is(err, target) }
+	out.is = matcher(err)
 	if causes != nil {
 		return &redactedGroupError{out, causes}, true
 	}
 	return &out, true
+}
+
+// matcher returns a function that answers errors.Is for err.
+func matcher(err error) func(error) bool {
+	return func(target error) bool { return errors.Is(err, target) }
 }
 
 type redactedError struct {

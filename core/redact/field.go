@@ -2,6 +2,7 @@ package redact
 
 import (
 	"context"
+	"math"
 	"strconv"
 
 	"github.com/belay/belay/core/internal/keys"
@@ -55,6 +56,15 @@ func (f Field) inherit(name string, class keys.Class) keys.Class {
 	return class
 }
 
+// silent returns f with a redactor that calls no hook.
+func (f Field) silent() Field {
+	if f.r.hook != nil {
+		r := *f.r
+		r.hook, f.r = nil, &r
+	}
+	return f
+}
+
 // hidesAll reports whether the name masks a value of any type.
 func (f Field) hidesAll() bool { return f.class&(keys.Secret|keys.Counted) == keys.Secret }
 
@@ -103,6 +113,10 @@ func (f Field) Text(value string) (string, bool) {
 	if f.class.Is(keys.Sensitive) {
 		return f.sensitiveText(value)
 	}
+	if f.r.hints != nil {
+		text, _ := f.r.text(f.name, f.r.hints.hide(value))
+		return text, text != value
+	}
 	return f.r.text(f.name, value)
 }
 
@@ -147,8 +161,20 @@ func (f Field) Int(value int64) (string, bool) {
 // Uint redacts an unsigned integer.
 func (f Field) Uint(value uint64) (string, bool) { return f.integer(value, "") }
 
+// Float redacts a floating-point number. JSON that was decoded into a map holds
+// its integers as floats, so a whole number is read as an integer.
+func (f Field) Float(value float64) (string, bool) {
+	if value == math.Trunc(value) && math.Abs(value) < 1<<63 {
+		return f.Int(int64(value))
+	}
+	if !f.Sensitive() {
+		return "", false
+	}
+	return f.number(strconv.FormatFloat(value, 'f', -1, 64))
+}
+
 func (f Field) integer(value uint64, sign string) (string, bool) {
-	if !f.Sensitive() && f.r.plainInteger(value) {
+	if !f.Sensitive() && f.r.hints == nil && f.r.plainInteger(value) {
 		return "", false
 	}
 	w := f.r.borrow()

@@ -65,7 +65,21 @@ func (r *Redactor) For(ctx context.Context) *Redactor {
 	if local == nil || local == r.local {
 		return r
 	}
+	if r != r.original {
+		return r.with(r.local.Union(local))
+	}
+	// Each record of a request asks again, so the set keeps the answer.
+	scoped, _ := local.Memo.Load().(*Redactor)
+	if scoped == nil || scoped.original != r {
+		scoped = r.with(local)
+		local.Memo.Store(scoped)
+	}
+	return scoped
+}
+
+// with returns a copy of r that has these request values in place of its own.
+func (r *Redactor) with(local *valueset.Few) *Redactor {
 	scoped := *r
-	scoped.local = r.local.Union(local)
+	scoped.local = local
 	return &scoped
 }

@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/belay/belay/core/internal/scan"
+	"github.com/belay/belay/core/internal/typeplan"
 )
 
 // Option configures a [Redactor]. [New] reports a bad one.
@@ -19,6 +20,7 @@ type config struct {
 	scan.Config
 	names []Detector
 	hook  func(Detector)
+	tags  []typeplan.TagRule
 }
 
 const (

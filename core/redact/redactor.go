@@ -7,19 +7,28 @@ import (
 	"sync"
 	"unsafe"
 
+	"github.com/belay/belay/core/internal/keys"
 	"github.com/belay/belay/core/internal/scan"
+	"github.com/belay/belay/core/internal/typeplan"
 	"github.com/belay/belay/core/internal/valueset"
 )
 
 // Redactor masks secrets. It is safe for concurrent use. Wherever one is asked
 // for, and as a receiver, nil means [Default].
 type Redactor struct {
-	engine *scan.Engine
-	local  *valueset.Few // the secrets of one request
-	names  []Detector    // by scan.Detector
-	hook   func(Detector)
-	// settings is what the engine was compiled from.
-	settings *scan.Config
+	engine   *scan.Engine
+	settings *scan.Config // what the engine was compiled from
+	plans    *typeplan.Cache
+	names    []Detector // by scan.Detector
+	hook     func(Detector)
+
+	// A redactor is copied to narrow it to one request or one value. The original is
+	// what New returned, and the rest is set only in a copy.
+	original  *Redactor
+	local     *valueset.Few // the secrets of one request
+	arguments []keys.Class  // of the elements of one list: see Field.Among
+	hints     *hider        // of a value that is writing itself: see Field.WrittenBy
+	nesting   int           // how many LogValue results the value is inside
 }
 
 // New returns a redactor with the default detectors, changed by opts. It takes
@@ -36,7 +45,9 @@ func New(opts ...Option) (*Redactor, error) {
 	if err = errors.Join(append(errs, err)...); err != nil {
 		return nil, fmt.Errorf("redact: %w", err)
 	}
-	return &Redactor{engine: engine, names: c.names, hook: c.hook, settings: &c.Config}, nil
+	r := &Redactor{engine: engine, settings: &c.Config, plans: typeplan.NewCache(c.tags, engine.Keys.Class), names: c.names, hook: c.hook}
+	r.original = r
+	return r, nil
 }
 
 // String returns s with its secrets masked. With none, it returns s itself.

@@ -1,6 +1,10 @@
 package redact
 
-import "github.com/belay/belay/core/internal/keys"
+import (
+	"math"
+
+	"github.com/belay/belay/core/internal/keys"
+)
 
 // Screen picks out the fields of a record that may have something to mask. It
 // reads all their texts in one pass, which is quicker than redacting each, and
@@ -27,7 +31,7 @@ func (s *Screen) Begin(parent Field) {
 // text is empty. Numbers must rise from call to call.
 func (s *Screen) Text(i int, name, text string) {
 	r := s.r
-	if r == nil || uint(i) >= uint(len(s.ends)) || r.engine.Keys.Class(name)&(keys.Sensitive|keys.Plain) != keys.Plain ||
+	if r == nil || uint(i) >= uint(len(s.ends)) || r.engine.Keys.Class(name)&(keys.Sensitive|keys.Plain) != keys.Plain || dependsOnSiblings(name) ||
 		s.values && (r.engine.Known(name, r.local) || r.engine.Known(text, r.local)) {
 		return
 	}
@@ -47,6 +51,11 @@ func (s *Screen) Int(i int, name string, value int64) {
 	if s.r != nil && value >= 0 && s.r.plainInteger(uint64(value)) {
 		s.Text(i, name, "")
 	}
+}
+
+// Float is [Screen.Text] for a floating-point number.
+func (s *Screen) Float(i int, name string, value float64) {
+	s.Int(i, name, int64(min(math.Abs(value), 1<<62)))
 }
 
 // Cleared returns a bit for each offered field that certainly has nothing to

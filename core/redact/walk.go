@@ -1,167 +1,120 @@
 package redact
 
 import (
-	"math"
+	"encoding/json"
 	"reflect"
-	"slices"
-	"strconv"
+	"sync"
 
 	"github.com/belay/belay/core/internal/keys"
+	"github.com/belay/belay/core/internal/typeplan"
 )
 
-// walker looks through a value exactly where one renderer would, so that it
-// neither misses what a logger prints nor touches what a logger leaves alone.
-type walker struct {
+// How a Go value is redacted
+//
+// One engine judges every value, and it reads JSON. So a value gets the same
+// masks whichever logger writes it.
+//
+// For the JSON form, encoding/json renders the value and the engine scans those
+// bytes (value_json.go). Some things cannot be seen in the bytes: a struct tag, a
+// Go name that a json tag replaced, the text in a []byte, a LogValue method.
+// Reflection finds those first (inspect.go), and notes each as a patch. A patch
+// changes the encoder's output (patch.go), so it cannot bring back a field that
+// the encoder left out.
+//
+// Fmt's output has no quotes, so its values cannot be told apart reliably. For the
+// text form, a walk writes JSON that has the same members as fmt would print. The
+// engine scans that, and the result is printed in fmt's style (value_text.go).
+//
+// A type with its own Error, String or Marshal method decides what it shows. The
+// values of its tagged fields are looked for in what it printed (hints.go).
+
+// walk is pooled memory for reading one Go value.
+type walk struct {
+	budget
+	out []byte
+
+	// encoder appends to sink.
+	encoder *json.Encoder
+	sink    appendWriter
+
+	// screen gathers the names and strings of a value while screening is set.
+	screen    []byte
+	screening bool
+
+	nodes []textNode
+}
+
+// budget holds a walk to the limits on depth and size.
+type budget struct {
 	depth, seen int
-	// path holds the pointers, maps and slices that lead to the current value.
-	path [maxDepth]reference
+	exceeded    bool
 }
 
-type reference struct {
-	address uintptr
-	length  int
-	typ     reflect.Type
-}
-
-const (
-	maxDepth  = 64
-	maxValues = 1_000_000
-)
-
-// enter steps into v, unless that would pass a limit or close a cycle.
-func (w *walker) enter(v reflect.Value) bool {
-	if w.seen++; w.depth == maxDepth || w.seen > maxValues {
+// enter counts a value and steps into it, unless that would pass a limit. A call
+// that returns true is followed by one of leave.
+func (b *budget) enter() bool {
+	b.seen++
+	b.exceeded = b.exceeded || b.depth == maxDepth || b.seen > maxValues
+	if b.exceeded {
 		return false
 	}
-	var ref reference
-	if kind := v.Kind(); kind == reflect.Pointer || kind == reflect.Map || kind == reflect.Slice {
-		if ref = (reference{address: v.Pointer(), typ: v.Type()}); kind == reflect.Slice {
-			ref.length = v.Len()
-		}
-		if slices.Contains(w.path[:w.depth], ref) {
-			return false
-		}
-	}
-	w.path[w.depth] = ref
-	w.depth++
+	b.depth++
 	return true
 }
 
-func (w *walker) leave() { w.depth-- }
+func (b *budget) leave() { b.depth-- }
 
-// exhausted counts one member of a list or map, and reports whether it is one too many.
-func (w *walker) exhausted() bool {
-	w.seen++
-	return w.seen > maxValues
+type appendWriter struct{ buf []byte }
+
+func (a *appendWriter) Write(p []byte) (int, error) {
+	a.buf = append(a.buf, p...)
+	return len(p), nil
 }
 
-// concrete looks through interfaces.
-func concrete(v reflect.Value) reflect.Value {
-	for v.Kind() == reflect.Interface && !v.IsNil() {
-		v = v.Elem()
+var walks = sync.Pool{New: func() any {
+	w := new(walk)
+	w.encoder = json.NewEncoder(&w.sink)
+	w.encoder.SetEscapeHTML(false) // As all three loggers do.
+	return w
+}}
+
+func borrowWalk() *walk { return walks.Get().(*walk) }
+
+func (w *walk) release() {
+	const maxPooledNodes = 1024
+	clear(w.nodes)
+	w.budget, w.nodes = budget{}, w.nodes[:0]
+	if cap(w.out) <= maxPooled && cap(w.screen) <= maxPooled && cap(w.nodes) <= maxPooledNodes {
+		walks.Put(w)
 	}
-	return v
 }
 
-// pointee looks through interfaces and a few pointers.
-func pointee(v reflect.Value) reflect.Value {
-	for range 4 {
-		if v = concrete(v); v.Kind() != reflect.Pointer || v.IsNil() {
-			break
-		}
-		v = v.Elem()
+// member returns the field for the member of the struct v that is described by m.
+// It also reports whether that field is sensitive in a way that the engine cannot
+// tell from the JSON name.
+func (f Field) member(v reflect.Value, m *typeplan.Field) (child Field, unseen bool) {
+	child = f.Child(m.JSONName)
+	if child.class.Is(keys.Exempt) || child.hidesAll() {
+		return child, child.isUnseenIn(f)
 	}
-	return v
-}
-
-func isBytes(v reflect.Value) bool {
-	return v.Kind() == reflect.Slice && v.Type().Elem().Kind() == reflect.Uint8
-}
-
-// scalarText returns the text of a string, a number or a byte slice.
-func scalarText(v reflect.Value) (string, bool) {
-	switch {
-	case v.Kind() == reflect.String:
-		return v.String(), true
-	case v.CanInt():
-		return strconv.FormatInt(v.Int(), 10), true
-	case v.CanUint():
-		return strconv.FormatUint(v.Uint(), 10), true
-	case v.CanFloat():
-		return strconv.FormatFloat(v.Float(), 'f', -1, v.Type().Bits()), true
-	case isBytes(v):
-		return string(v.Bytes()), true
+	other := child
+	if m.GoName != m.JSONName {
+		other = f.Child(m.GoName)
 	}
-	return "", false
-}
-
-// scalar redacts a string, a number or a byte slice. Other kinds have nothing to mask.
-func (f Field) scalar(v reflect.Value) (string, bool) {
-	switch {
-	case v.Kind() == reflect.String:
-		return f.Text(v.String())
-	case v.CanInt():
-		return f.Int(v.Int())
-	case v.CanUint():
-		return f.Uint(v.Uint())
-	case v.CanFloat():
-		// JSON that was decoded into a map holds its integers as floats.
-		if x := v.Float(); x == math.Trunc(x) && math.Abs(x) < 1<<63 {
-			return f.Int(int64(x))
-		}
-		if f.Sensitive() {
-			text, _ := scalarText(v)
-			return f.number(text)
-		}
-	case isBytes(v):
-		return f.Text(view(v.Bytes()))
-	}
-	return "", false
-}
-
-// byName applies the field's name to a value that is not nil. It reports whether
-// that settles the matter, and otherwise the value's content must be read.
-func (f Field) byName(v reflect.Value) (text string, changed, settled bool) {
-	if !f.class.Is(keys.Secret) {
-		return "", false, false
-	}
-	v = pointee(v)
-	if isNil(v) || v.Kind() == reflect.Bool {
-		return "", false, true
-	}
-	if f.class.Is(keys.Counted) {
-		return "", false, false
-	}
-	if _, ok := scalarText(v); ok {
-		text, changed = f.scalar(v)
-		return text, changed, true
-	}
-	return f.r.mask(DetectKey), true, true
-}
-
-// member returns the field for a member of a struct, which has two names.
-func (f Field) member(name, otherName string) Field {
-	child := f.Child(name)
-	if !child.class.Is(keys.Secret|keys.Exempt) && otherName != name {
-		if other := f.Child(otherName); other.class.Is(keys.Sensitive) {
-			child.class = other.class
+	if m.NamedBy != nil {
+		name, _ := v.FieldByIndexErr(m.NamedBy) // It is beside the member, which is present.
+		if named := f.Child(name.String()); named.hidesAll() && !named.class.Is(keys.Vague) {
+			other = named
 		}
 	}
-	return child
+	if other.Sensitive() && other.class != child.class {
+		return other, true
+	}
+	return child, child.isUnseenIn(f)
 }
 
-// tagged applies a mask or last4 tag. Nil and the empty string stay.
-func (f Field) tagged(t tag, v reflect.Value) (string, bool) {
-	v = pointee(v)
-	text, ok := scalarText(v)
-	switch {
-	case isNil(v) || ok && f.r.engine.Masked(text):
-		return "", false
-	case !ok:
-		return f.r.mask(DetectTag), true
-	case t == lastFourTag:
-		f.r.fired(DetectTag)
-		return f.r.engine.LastFour(text), true
-	}
-	return f.r.replace(DetectTag, text), true
+// isUnseenIn reports whether f is sensitive only by its own name and its parent's
+// together, as "number" is in "card".
+func (f Field) isUnseenIn(parent Field) bool {
+	return f.Sensitive() && !parent.Sensitive() && parent.class.Is(keys.Lead)
 }

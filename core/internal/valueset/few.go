@@ -19,6 +19,8 @@ const MaxFew = 64
 type Few struct {
 	given    list
 	learners []*learner
+	// Memo is for the caller to keep something that it made from the set.
+	Memo atomic.Value
 }
 
 // list is an immutable list of values, each in a few spellings.
@@ -80,15 +82,16 @@ func (l *list) append(dst []Span, s string) []Span {
 // With returns the set of f's values and these. It leaves out values that are
 // too short or too long, and those past MaxFew. If none is left, it returns f.
 func (f *Few) With(values ...string) *Few {
-	var next Few
+	var before list
+	var learners []*learner
 	if f != nil {
-		next = *f
+		before, learners = f.given, f.learners
 	}
-	given := next.given.with(values...)
-	if given.values == next.given.values {
+	given := before.with(values...)
+	if given.values == before.values {
 		return f
 	}
-	return &Few{given: given, learners: next.learners}
+	return &Few{given: given, learners: learners}
 }
 
 // Open returns a set that has f's values and can learn more.

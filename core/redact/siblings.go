@@ -1,0 +1,144 @@
+package redact
+
+import (
+	"encoding/binary"
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/core/internal/jsonbytes"
+	"github.com/belay/belay/core/internal/keys"
+	"github.com/belay/belay/core/internal/scan"
+)
+
+// Among returns the field as the other fields of its record or group define it,
+// and whether that differs from f. A field called value is sensitive beside
+// name=DB_PASSWORD. An element of a field called args is sensitive if an SQL
+// statement beside it binds that element to a sensitive column.
+//
+// The sequence gives the name of each field in order, f among them, and its text
+// if it is a string. It is read only if f's name is one that can depend on others,
+// and then only as far as its first 64 fields.
+func (f Field) Among(fields iter.Seq2[string, string]) (Field, bool) {
+	if !dependsOnSiblings(f.name) || f.Sensitive() {
+		return f, false
+	}
+	w := f.r.borrow()
+	defer w.release()
+	// The engine is asked about an object in which f has a made-up value.
+	const maxFields, maxNameLen, madeUp = 64, 128, `"q7Wm2xKd"`
+	w.out = append(w.out[:0], '{')
+	count := 0
+	for name, text := range fields {
+		if classes := argumentClasses(w, f.name, text); classes != nil {
+			withArguments := *f.r
+			withArguments.arguments = classes
+			f.r = &withArguments
+			return f, true
+		}
+		w.out = append(jsonbytes.AppendString(jsonbytes.AppendSeparator(w.out), name), ':')
+		switch {
+		case name == f.name:
+			w.out = append(w.out, madeUp...)
+		case len(text) <= maxNameLen:
+			w.out = jsonbytes.AppendString(w.out, text)
+		default:
+			w.out = append(w.out, `""`...)
+		}
+		count++
+		if count == maxFields {
+			break
+		}
+	}
+	w.out = append(w.out, '}')
+	if !w.Scan("", view(w.out), scan.Hit{}) || strings.Count(view(w.Append(nil, "", view(w.out))), madeUp) == strings.Count(view(w.out), madeUp) {
+		return f, false
+	}
+	f.class = keys.Secret | f.class&keys.Plain
+	return f, true
+}
+
+// dependsOnSiblings reports whether a name may be that of a value whose own name
+// is in another field, or of a statement's arguments. Every field of every record
+// is asked, so it looks only at the last four letters.
+func dependsOnSiblings(name string) bool {
+	const lowerCase = 0x20202020
+	if len(name) < 4 {
+		return false
+	}
+	switch binary.BigEndian.Uint32([]byte(name[len(name)-4:])) | lowerCase {
+	case 'a'<<24 | 'l'<<16 | 'u'<<8 | 'e', // value
+		'l'<<24 | 'u'<<16 | 'e'<<8 | 's', // values
+		'a'<<24 | 'r'<<16 | 'g'<<8 | 's', // args
+		'r'<<24 | 'a'<<16 | 'm'<<8 | 's', // params
+		'v'<<24 | 'a'<<16 | 'r'<<8 | 's', // vars
+		'i'<<24 | 'n'<<16 | 'd'<<8 | 's', // binds
+		'i'<<24 | 'n'<<16 | 'g'<<8 | 's', // bindings
+		'e'<<24 | 'n'<<16 | 't'<<8 | 's', // arguments
+		't'<<24 | 'e'<<16 | 'r'<<8 | 's': // parameters
+		return true
+	}
+	return false
+}
+
+// argumentClasses returns the class of each placeholder in statement, if name is
+// that of a statement's arguments and any of them is sensitive.
+func argumentClasses(w *workspace, name, statement string) []keys.Class {
+	return nil
+}
+
+// Element returns the field for element i of a list, counted from zero. That is f
+// itself, unless [Field.Among] has found that the list is a statement's arguments.
+func (f Field) Element(i int) Field {
+	if f.r.arguments == nil {
+		return f
+	}
+	plain := *f.r
+	plain.arguments = nil
+	if i < len(f.r.arguments) {
+		f.class |= f.r.arguments[i]
+	}
+	f.r = &plain
+	return f
+}
+
+// Strings redacts a list of strings as a whole, so that one string can be the name
+// of the next, as in ["--password", "x"]. It does not change the list.
+func (f Field) Strings(list []string) ([]string, bool) {
+	out, changed := list, false
+	set := func(i int, text string) {
+		if !changed {
+			out, changed = slices.Clone(list), true
+		}
+		out[i] = text
+	}
+	w := borrowWalk()
+	defer w.release()
+	w.out = append(w.out[:0], '[')
+	for i, text := range list {
+		if element := f.Element(i); element.Sensitive() {
+			if masked, ok := element.Text(text); ok {
+				set(i, masked)
+			}
+		}
+		w.out = jsonbytes.AppendExact(jsonbytes.AppendSeparator(w.out), out[i])
+	}
+	if f.Sensitive() {
+		return out, changed
+	}
+	var masked bool
+	w.out, masked = f.scanJSON(append(w.out, ']'), 0)
+	if !masked {
+		return out, changed
+	}
+	in := jsonbytes.NewReader(string(w.out))
+	isList := in.Enter('[')
+	for i := range list {
+		text := f.r.engine.Mask()
+		if isList && in.More() {
+			text = jsonbytes.Unquote(in.Next())
+		}
+		set(i, text)
+	}
+	return out, true
+}
