@@ -15,17 +15,18 @@ import (
 //
 // Mount it after the authentication that calls [SetCaller], and after [RateLimit].
 func Rules(e *rules.Engine, opts ...web.RulesOption) echo.MiddlewareFunc {
-	return gate(web.NewRuleGate(e, opts...).Admit)
+	return gate(web.NewRuleGate(e, opts...).Serve)
 }
 
-// gate goes on to the handler only if admit, which otherwise answers, returns true.
-func gate(admit func(http.ResponseWriter, *http.Request) bool) echo.MiddlewareFunc {
+// gate mounts a middleware that either calls the rest of the chain or answers.
+func gate(serve func(http.ResponseWriter, *http.Request, func(*http.Request)) bool) echo.MiddlewareFunc {
 	return func(next echo.HandlerFunc) echo.HandlerFunc {
-		return func(c echo.Context) error {
-			if !admit(c.Response(), c.Request()) {
-				return nil
-			}
-			return next(c)
+		return func(c echo.Context) (err error) {
+			serve(c.Response(), c.Request(), func(r *http.Request) {
+				c.SetRequest(r)
+				err = next(c)
+			})
+			return err
 		}
 	}
 }

@@ -22,6 +22,7 @@ import (
 func Idempotent(s idempotent.Store, opts ...web.IdempotentOption) gin.HandlerFunc {
 	m := web.NewIdempotency(s, opts...)
 	return func(c *gin.Context) {
+		restoreBody(c)
 		var inner *heldWriter
 		served := m.Serve(c.Writer, c.Request, func(w http.ResponseWriter, r *http.Request) web.Failure {
 			inner = &heldWriter{ResponseWriter: c.Writer, held: w, size: -1}

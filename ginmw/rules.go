@@ -15,13 +15,20 @@ import (
 //
 // Mount it after the authentication that calls [SetCaller], and after [RateLimit].
 func Rules(e *rules.Engine, opts ...web.RulesOption) gin.HandlerFunc {
-	return gate(web.NewRuleGate(e, opts...).Admit)
+	return gate(web.NewRuleGate(e, opts...).Serve)
 }
 
-// gate goes on to the handler only if admit, which otherwise answers, returns true.
-func gate(admit func(http.ResponseWriter, *http.Request) bool) gin.HandlerFunc {
+// gate mounts a middleware that either calls the rest of the chain or answers.
+func gate(serve func(http.ResponseWriter, *http.Request, func(*http.Request)) bool) gin.HandlerFunc {
 	return func(c *gin.Context) {
-		if !admit(c.Writer, c.Request) {
+		restoreBody(c)
+		admitted := serve(c.Writer, c.Request, func(r *http.Request) {
+			if r != c.Request {
+				setRequest(c, r)
+			}
+			c.Next()
+		})
+		if !admitted {
 			c.Abort()
 		}
 	}

@@ -13,5 +13,5 @@ import (
 //
 // Mount it after the authentication that calls [SetCaller].
 func RateLimit(l *ratelimit.Limiter, opts ...web.RateLimitOption) func(http.Handler) http.Handler {
-	return gate(web.NewRateGate(l, opts...).Admit)
+	return gate(web.NewRateGate(l, opts...).Serve)
 }

@@ -13,16 +13,14 @@ import (
 //
 // Mount it after the authentication that calls [SetCaller], and after [RateLimit].
 func Rules(e *rules.Engine, opts ...web.RulesOption) func(http.Handler) http.Handler {
-	return gate(web.NewRuleGate(e, opts...).Admit)
+	return gate(web.NewRuleGate(e, opts...).Serve)
 }
 
-// gate goes on to the handler only if admit, which otherwise answers, returns true.
-func gate(admit func(http.ResponseWriter, *http.Request) bool) func(http.Handler) http.Handler {
+// gate mounts a middleware that either calls the rest of the chain or answers.
+func gate(serve func(http.ResponseWriter, *http.Request, func(*http.Request)) bool) func(http.Handler) http.Handler {
 	return func(next http.Handler) http.Handler {
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if admit(w, r) {
-				next.ServeHTTP(w, r)
-			}
+			serve(w, r, func(r *http.Request) { next.ServeHTTP(w, r) })
 		})
 	}
 }

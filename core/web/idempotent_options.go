@@ -1,7 +1,6 @@
 package web
 
 import (
-	"fmt"
 	"hash"
 	"net/http"
 	"slices"
@@ -9,8 +8,9 @@ import (
 	"time"
 
 	"github.com/belay/belay/core/idempotent"
-	"github.com/belay/belay/core/internal/fingerprint"
-	"github.com/belay/belay/core/internal/keyring"
+	"github.com/belay/belay/core/internal/httpfront"
+	"github.com/belay/belay/core/internal/once"
+	"github.com/belay/belay/core/internal/stored"
 	"github.com/belay/belay/core/redact"
 )
 
@@ -18,48 +18,26 @@ import (
 // middleware is made, and not on a request.
 type IdempotentOption interface{ applyIdempotent(*idempotentConfig) }
 
-func (o Option) applyIdempotent(c *idempotentConfig) { o.apply(&c.commonConfig) }
+func (o Option) applyIdempotent(c *idempotentConfig) { o.apply(&c.http.Front) }
 
 type idempotentOption func(*idempotentConfig)
 
 func (o idempotentOption) applyIdempotent(c *idempotentConfig) { o(c) }
 
 type idempotentConfig struct {
-	commonConfig
-	service  string
-	methods  []string
-	source   keySource
-	optional bool
-	scope    func(*http.Request) string
-	hasher   fingerprint.Hasher
-	ring     keyring.Ring
-	keep     func(status int) bool
-
-	ttl, window, wait, timeLimit time.Duration
-	maxRequest                   int64
-	maxResponse                  int
+	once.Options
+	http httpfront.Idempotent
 }
 
-// The limits on options. A stored response, sealed, stays below [idempotent.MaxValueSize].
-const (
-	maxServiceLen   = 64
-	maxStoredHeader = 64 << 10
-	maxStoredBody   = 3 << 20
-)
+const maxServiceLen = 64
 
-// checkOption panics, in the name of an option, unless ok.
-func checkOption(ok bool, option, format string, args ...any) {
-	if !ok {
-		panic("web: " + option + ": " + fmt.Sprintf(format, args...))
+// setSource chooses where the key is, and remembers an earlier choice of another kind for
+// a warning.
+func (c *idempotentConfig) setSource(source once.KeySource) {
+	if earlier := c.Source.Option; earlier != "" && earlier != source.Option {
+		c.Overridden = append(c.Overridden, earlier)
 	}
-}
-
-// validate checks the options against each other.
-func (c *idempotentConfig) validate() {
-	if c.source.find == nil {
-		checkOption(!c.hasher.OmitBody, "WithKeyFromFingerprint", "with WithIgnoredBody, all of a caller's requests to a path would be one")
-		c.ttl = c.window
-	}
+	c.Source = source
 }
 
 func checkTTL(option string, ttl time.Duration) {
@@ -72,7 +50,7 @@ func checkTTL(option string, ttl time.Duration) {
 func WithService(name string) IdempotentOption {
 	return idempotentOption(func(c *idempotentConfig) {
 		checkOption(name != "" && len(name) <= maxServiceLen, "WithService", "%q is not 1 to %d bytes long", name, maxServiceLen)
-		c.service = name
+		c.Service = name
 	})
 }
 
@@ -80,9 +58,9 @@ func WithService(name string) IdempotentOption {
 func WithIdempotentMethods(methods ...string) IdempotentOption {
 	return idempotentOption(func(c *idempotentConfig) {
 		checkOption(len(methods) > 0 && !slices.Contains(methods, ""), "WithIdempotentMethods", "a method is needed")
-		c.methods = nil
+		c.Methods = nil
 		for _, method := range methods {
-			c.methods = append(c.methods, strings.ToUpper(method))
+			c.Methods = append(c.Methods, strings.ToUpper(method))
 		}
 	})
 }
@@ -90,7 +68,7 @@ func WithIdempotentMethods(methods ...string) IdempotentOption {
 // WithOptionalKey passes a request that has no key to the handler, unguarded. A
 // malformed key is still refused.
 func WithOptionalKey() IdempotentOption {
-	return idempotentOption(func(c *idempotentConfig) { c.optional = true })
+	return idempotentOption(func(c *idempotentConfig) { c.Optional = true })
 }
 
 // WithKeyFromHeader reads the key from this header, and not from Idempotency-Key
@@ -98,7 +76,7 @@ func WithOptionalKey() IdempotentOption {
 func WithKeyFromHeader(name string) IdempotentOption {
 	return idempotentOption(func(c *idempotentConfig) {
 		checkOption(name != "", "WithKeyFromHeader", "the name is empty")
-		c.source = headerSource(http.CanonicalHeaderKey(name))
+		c.setSource(once.KeySource{Option: "WithKeyFromHeader", Headers: []string{http.CanonicalHeaderKey(name)}})
 	})
 }
 
@@ -110,7 +88,7 @@ func WithKeyFromHeader(name string) IdempotentOption {
 func WithKeyFromField(path string) IdempotentOption {
 	return idempotentOption(func(c *idempotentConfig) {
 		checkOption(path != "", "WithKeyFromField", "the path is empty")
-		c.source = fieldSource(path)
+		c.setSource(once.KeySource{Option: "WithKeyFromField", Field: path})
 	})
 }
 
@@ -121,7 +99,7 @@ func WithKeyFromField(path string) IdempotentOption {
 func WithKeyFromFingerprint(window time.Duration) IdempotentOption {
 	return idempotentOption(func(c *idempotentConfig) {
 		checkTTL("WithKeyFromFingerprint", window)
-		c.source, c.window = keySource{perRoute: true}, window
+		c.setSource(once.KeySource{Option: "WithKeyFromFingerprint", Window: window})
 	})
 }
 
@@ -130,7 +108,8 @@ func WithKeyFromFingerprint(window time.Duration) IdempotentOption {
 func WithKeyFromFunc(key func(r *http.Request, body []byte) (string, error)) IdempotentOption {
 	return idempotentOption(func(c *idempotentConfig) {
 		checkOption(key != nil, "WithKeyFromFunc", "the function is nil")
-		c.source = funcSource(key)
+		c.setSource(once.KeySource{Option: "WithKeyFromFunc", Func: true})
+		c.http.Key = key
 	})
 }
 
@@ -140,7 +119,7 @@ func WithKeyFromFunc(key func(r *http.Request, body []byte) (string, error)) Ide
 func WithKeyScope(scope func(*http.Request) string) IdempotentOption {
 	return idempotentOption(func(c *idempotentConfig) {
 		checkOption(scope != nil, "WithKeyScope", "the function is nil")
-		c.scope = scope
+		c.Scoped, c.http.KeyScope = true, scope
 	})
 }
 
@@ -150,14 +129,14 @@ func WithKeyScope(scope func(*http.Request) string) IdempotentOption {
 func WithIgnoredFields(paths ...string) IdempotentOption {
 	return idempotentOption(func(c *idempotentConfig) {
 		checkOption(!slices.Contains(paths, ""), "WithIgnoredFields", "a path is empty")
-		c.hasher.Omit = append(c.hasher.Omit, paths...)
+		c.IgnoredFields = append(c.IgnoredFields, paths...)
 	})
 }
 
 // WithIgnoredBody leaves the body out of the fingerprint, as for a webhook whose
 // body changes from one delivery to the next.
 func WithIgnoredBody() IdempotentOption {
-	return idempotentOption(func(c *idempotentConfig) { c.hasher.OmitBody = true })
+	return idempotentOption(func(c *idempotentConfig) { c.IgnoredBody = true })
 }
 
 // WithFingerprintHash makes fingerprints with another hash than SHA-256, of at least
@@ -165,7 +144,7 @@ func WithIgnoredBody() IdempotentOption {
 func WithFingerprintHash(newHash func() hash.Hash) IdempotentOption {
 	return idempotentOption(func(c *idempotentConfig) {
 		checkOption(newHash != nil && newHash().Size() >= 16, "WithFingerprintHash", "a hash of at least 16 bytes is needed")
-		c.hasher.New = newHash
+		c.NewHash = newHash
 	})
 }
 
@@ -173,7 +152,7 @@ func WithFingerprintHash(newHash func() hash.Hash) IdempotentOption {
 func WithKeyTTL(ttl time.Duration) IdempotentOption {
 	return idempotentOption(func(c *idempotentConfig) {
 		checkTTL("WithKeyTTL", ttl)
-		c.ttl = ttl
+		c.TTL = ttl
 	})
 }
 
@@ -182,7 +161,7 @@ func WithKeyTTL(ttl time.Duration) IdempotentOption {
 func WithInFlightWait(d time.Duration) IdempotentOption {
 	return idempotentOption(func(c *idempotentConfig) {
 		checkOption(d >= 0, "WithInFlightWait", "%v is negative", d)
-		c.wait = d
+		c.Wait = d
 	})
 }
 
@@ -192,16 +171,21 @@ func WithInFlightWait(d time.Duration) IdempotentOption {
 func WithKeptStatuses(keep func(status int) bool) IdempotentOption {
 	return idempotentOption(func(c *idempotentConfig) {
 		checkOption(keep != nil, "WithKeptStatuses", "the function is nil")
-		c.keep = keep
+		c.Keep = keep
 	})
 }
 
 // WithHandlerTimeout ends the handler's context d after its key was asked for. The
 // default is a minute. Neither the client's going nor an outer deadline ends it.
+//
+// A handler that is still running at the limit is logged, and a SQL store rolls its
+// transaction back. Its key stays in flight until it returns, so no retry runs beside it.
+// Use this in place of [http.TimeoutHandler] or any other middleware that answers while the
+// handler runs on. Inside Idempotent, that answer would free the key for a retry.
 func WithHandlerTimeout(d time.Duration) IdempotentOption {
 	return idempotentOption(func(c *idempotentConfig) {
 		checkOption(d > 0, "WithHandlerTimeout", "%v is not positive", d)
-		c.timeLimit = d
+		c.TimeLimit = d
 	})
 }
 
@@ -210,7 +194,7 @@ func WithHandlerTimeout(d time.Duration) IdempotentOption {
 func WithMaxRequestBytes(n int64) IdempotentOption {
 	return idempotentOption(func(c *idempotentConfig) {
 		checkOption(n > 0, "WithMaxRequestBytes", "%d is not positive", n)
-		c.maxRequest = n
+		c.MaxRequest = n
 	})
 }
 
@@ -218,8 +202,8 @@ func WithMaxRequestBytes(n int64) IdempotentOption {
 // is 1 MiB. A larger one is sent and its key is kept, but a retry gets a 410.
 func WithMaxResponseBytes(n int) IdempotentOption {
 	return idempotentOption(func(c *idempotentConfig) {
-		checkOption(n > 0 && n <= maxStoredBody, "WithMaxResponseBytes", "%d is not between 1 and 3 MiB", n)
-		c.maxResponse = n
+		checkOption(n > 0 && n <= stored.MaxBody, "WithMaxResponseBytes", "%d is not between 1 and 3 MiB", n)
+		c.MaxResponse = n
 	})
 }
 
@@ -239,10 +223,10 @@ type EncryptionKey struct {
 // drop the old one once the TTL has passed.
 func WithEncryption(current EncryptionKey, others ...EncryptionKey) IdempotentOption {
 	return idempotentOption(func(c *idempotentConfig) {
-		c.ring = nil
+		c.Ring = nil
 		for _, key := range append([]EncryptionKey{current}, others...) {
 			var err error
-			c.ring, err = c.ring.Add(key.ID, key.Secret.Reveal())
+			c.Ring, err = c.Ring.Add(key.ID, key.Secret.Reveal())
 			checkOption(err == nil, "WithEncryption", "%v", err)
 		}
 	})

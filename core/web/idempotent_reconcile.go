@@ -22,18 +22,14 @@ func StoredResponse(record string, status int, header http.Header, body []byte, 
 	}
 	response := stored.Response{Status: status, Body: body}
 	for _, name := range slices.Sorted(maps.Keys(header)) {
-		op := stored.Set
-		for _, value := range header[name] {
-			response.Edits = append(response.Edits, stored.Edit{Op: op, Name: http.CanonicalHeaderKey(name), Value: value})
-			op = stored.Add
-		}
+		response.Edits = stored.AppendValues(response.Edits, stored.Set, http.CanonicalHeaderKey(name), header[name])
 	}
 	value := response.Append(nil)
 	switch {
 	case status < 200 || status > 599:
 		return nil, fmt.Errorf("web: StoredResponse: the status %d is not from 200 to 599", status)
-	case len(body) > maxStoredBody || len(value)-len(body) > maxStoredHeader:
-		return nil, fmt.Errorf("web: StoredResponse: the body has over %d bytes, or the header over %d", maxStoredBody, maxStoredHeader)
+	case len(body) > stored.MaxBody || len(value)-len(body) > stored.MaxHeader:
+		return nil, fmt.Errorf("web: StoredResponse: the body has over %d bytes, or the header over %d", stored.MaxBody, stored.MaxHeader)
 	}
-	return config.ring.Seal(record, value)
+	return config.Ring.Seal(record, value)
 }

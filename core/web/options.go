@@ -2,114 +2,94 @@ package web
 
 import (
 	"fmt"
-	"log/slog"
 	"net/http"
 	"net/netip"
-	"slices"
 
-	"github.com/belay/belay/core/redact"
+	"github.com/belay/belay/core/internal/httpfront"
+	"github.com/belay/belay/core/request"
 )
 
-// LoggerOption configures the Logger middleware. A bad one panics when the
-// middleware is made, and not on a request.
-type LoggerOption interface{ applyLogger(*loggerConfig) }
+// Option is an option that suits any middleware. Middleware inside that one inherits it.
+//
+// The four options that find the client's address are inherited as one set. A middleware
+// that is given any of them inherits none of them.
+type Option struct{ apply func(*httpfront.Front) }
 
-// Option is an option that suits any middleware.
-type Option struct{ apply func(*commonConfig) }
-
-func (o Option) applyLogger(c *loggerConfig) { o.apply(&c.commonConfig) }
-
-type loggerOption func(*loggerConfig)
-
-func (o loggerOption) applyLogger(c *loggerConfig) { o(c) }
-
-type commonConfig struct {
-	proxies proxies
-	render  func(http.ResponseWriter, *http.Request, Problem)
+// checkOption panics, in the name of an option, unless ok.
+func checkOption(ok bool, option, format string, args ...any) {
+	if !ok {
+		panic("web: " + option + ": " + fmt.Sprintf(format, args...))
+	}
 }
 
-type loggerConfig struct {
-	commonConfig
-	redactor                        *redact.Redactor
-	requestHeaders, responseHeaders *headerList
-	maxBody                         int
-	attrs                           []func(*http.Request) []slog.Attr
-	skip                            func(*http.Request) bool
-	route                           func(*http.Request) string
-}
-
-// WithTrustedProxies believes the X-Forwarded-For header of peers in these
-// ranges. Without it, the client's address is always the peer's.
-func WithTrustedProxies(ranges ...netip.Prefix) Option {
-	return Option{func(c *commonConfig) {
-		for _, p := range ranges {
-			if !p.IsValid() {
-				panic("web: WithTrustedProxies: a prefix is not valid")
-			}
-			if p.Addr().Is4In6() && p.Bits() >= 96 {
-				p = netip.PrefixFrom(p.Addr().Unmap(), p.Bits()-96)
-			}
-			c.proxies = append(c.proxies, p)
+func proxyOption(set func(*request.Proxies)) Option {
+	return Option{func(f *httpfront.Front) {
+		if f.Settings.Proxies == nil {
+			f.Settings.Proxies = new(request.Proxies)
 		}
+		set(f.Settings.Proxies)
 	}}
 }
 
-// WithProblemRenderer writes the middleware's own error responses with render,
-// and not as application/problem+json.
-func WithProblemRenderer(render func(http.ResponseWriter, *http.Request, Problem)) Option {
-	return Option{func(c *commonConfig) { c.render = render }}
-}
-
-// WithRedactor sets the redactor. The default is the logger's own, if its handler
-// came from slogredact, and otherwise [redact.Default].
-func WithRedactor(r *redact.Redactor) LoggerOption {
-	return loggerOption(func(c *loggerConfig) { c.redactor = r })
-}
-
-// WithRequestHeaders logs these headers of the request or, with no names, its
-// first 100 in alphabetical order.
-func WithRequestHeaders(names ...string) LoggerOption {
-	return loggerOption(func(c *loggerConfig) { c.requestHeaders = newHeaderList(names) })
-}
-
-// WithResponseHeaders is [WithRequestHeaders] for the response.
-func WithResponseHeaders(names ...string) LoggerOption {
-	return loggerOption(func(c *loggerConfig) { c.responseHeaders = newHeaderList(names) })
-}
-
-// WithBodies logs up to maxBytes of each body, which can be 1 to 1 MiB: what the
-// handler read of the request's, and what it wrote of the response's. Only text,
-// JSON, XML and URL-encoded forms are logged, and only if not compressed.
-func WithBodies(maxBytes int) LoggerOption {
-	return loggerOption(func(c *loggerConfig) {
-		if maxBytes < 1 || maxBytes > 1<<20 {
-			panic(fmt.Sprintf("web: WithBodies: %d is not between 1 and 1 MiB", maxBytes))
-		}
-		c.maxBody = maxBytes
-	})
-}
-
-// WithAttrs adds what attrs returns to the access record, redacted. It is called
-// after the handler, with the request that the handler was given.
-func WithAttrs(attrs func(*http.Request) []slog.Attr) LoggerOption {
-	return loggerOption(func(c *loggerConfig) {
-		if attrs != nil {
-			c.attrs = append(slices.Clip(c.attrs), attrs)
-		}
-	})
-}
-
-// WithSkip writes no access record for requests for which skip is true, unless
-// their handler panics. They still get an ID and a logger.
-func WithSkip(skip func(*http.Request) bool) LoggerOption {
-	return loggerOption(func(c *loggerConfig) { c.skip = skip })
-}
-
-// WithRoute asks route for the route pattern when the framework gives none. That
-// happens with routers other than [http.ServeMux], and when a middleware between
-// Logger and the mux passes on a copy of the request. For the latter:
+// WithTrustedProxies believes the X-Forwarded-For header of peers in these ranges. The
+// client is then the last address in that header that is not itself in the ranges. With no
+// trusted proxy, the client's address is always the peer's.
 //
-//	web.WithRoute(func(r *http.Request) string { _, pattern := mux.Handler(r); return pattern })
-func WithRoute(route func(*http.Request) string) LoggerOption {
-	return loggerOption(func(c *loggerConfig) { c.route = route })
+// A trusted peer that sends no header is its own client. If it sends an address that cannot
+// be read, the client is unknown: no allowlist matches it, Rules refuses it if a deny rule
+// on addresses might have matched, and all unknown clients share one rate limit.
+func WithTrustedProxies(ranges ...netip.Prefix) Option {
+	return proxyOption(func(p *request.Proxies) {
+		for _, r := range ranges {
+			checkOption(r.IsValid(), "WithTrustedProxies", "a prefix is not valid")
+			if r.Addr().Is4In6() && r.Bits() >= 96 {
+				r = netip.PrefixFrom(r.Addr().Unmap(), r.Bits()-96)
+			}
+			p.Ranges = append(p.Ranges, r)
+		}
+	})
+}
+
+// WithTrustedUnixSocket is [WithTrustedProxies] for a proxy that reaches the service over
+// a Unix socket. It trusts every process that can open the socket.
+func WithTrustedUnixSocket() Option {
+	return proxyOption(func(p *request.Proxies) { p.UnixSocket = true })
+}
+
+// WithProxyHops says that every request passes through exactly n proxies, from 1 to 32. The
+// client is the nth address from the right in the forwarding header. If the header has
+// fewer, the client is unknown. It suits a platform whose proxies have no fixed addresses.
+//
+// On its own it trusts any peer, so use it only where no client can reach the service
+// directly. With [WithTrustedProxies] or [WithTrustedUnixSocket], the peer must match those.
+func WithProxyHops(n int) Option {
+	return proxyOption(func(p *request.Proxies) {
+		checkOption(1 <= n && n <= 32, "WithProxyHops", "%d is not between 1 and 32", n)
+		p.Hops = n
+	})
+}
+
+// WithClientIPHeader names the header in which trusted proxies forward the client's address,
+// in place of X-Forwarded-For. "Forwarded" is read as RFC 7239 describes. Any other header,
+// such as X-Real-IP or CF-Connecting-IP, must hold one address, and your proxy must overwrite
+// whatever the client sent in it. No other header is then read.
+//
+// It needs one of the options that say which peers are trusted, on the same middleware.
+func WithClientIPHeader(name string) Option {
+	return proxyOption(func(p *request.Proxies) {
+		checkOption(name != "", "WithClientIPHeader", "the name is empty")
+		p.Header = http.CanonicalHeaderKey(name)
+	})
+}
+
+// checkProxies checks the options that find the client's address against each other.
+func checkProxies(f *httpfront.Front) {
+	p := f.Settings.Proxies
+	if p == nil || p.Header == "" {
+		return
+	}
+	trustsSomeone := len(p.Ranges) > 0 || p.UnixSocket || p.Hops > 0
+	checkOption(trustsSomeone, "WithClientIPHeader", "no peer is trusted to send %s; add WithTrustedProxies, WithTrustedUnixSocket or WithProxyHops", p.Header)
+	isList := p.Header == "X-Forwarded-For" || p.Header == "Forwarded"
+	checkOption(isList || p.Hops <= 1, "WithProxyHops", "%s holds one address, so %d hops cannot be counted in it", p.Header, p.Hops)
 }

@@ -1,8 +1,9 @@
 package web
 
 import (
-	"encoding/json"
 	"net/http"
+
+	"github.com/belay/belay/core/internal/httpfront"
 )
 
 // Problem is an error response of the middleware's own, in the terms of RFC 9457.
@@ -12,16 +13,26 @@ type Problem struct {
 	Detail string `json:"detail,omitempty"`
 	// RequestID is empty without the Logger middleware.
 	RequestID string `json:"request_id,omitempty"`
+	// Code names the kind of refusal, and never changes. It is one of the constants in
+	// package request, such as "key_in_flight". Title and Detail are for people, and a
+	// later release can reword them.
+	Code string `json:"code,omitempty"`
+	// Type is a URI that names the same thing as Code, and leads to its description.
+	Type string `json:"type,omitempty"`
 }
 
-func (c *commonConfig) refuse(w http.ResponseWriter, r *http.Request, status int, detail string) {
-	problem := Problem{Status: status, Title: http.StatusText(status), Detail: detail, RequestID: RequestID(r.Context())}
-	if c.render != nil {
-		c.render(w, r, problem)
-		return
-	}
-	w.Header().Set("Content-Type", "application/problem+json")
-	w.Header().Set("Cache-Control", "no-store")
-	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(problem) // It fails only if the client has gone.
+// WithProblemRenderer writes the middleware's own error responses with render, and not as
+// application/problem+json. Middleware inside this one inherits it.
+//
+// Any Retry-After header is set before render is called. Pass the problem's Code on to the
+// client, which needs it to tell a request that it should retry from one that it must not.
+func WithProblemRenderer(render func(http.ResponseWriter, *http.Request, Problem)) Option {
+	return Option{func(f *httpfront.Front) {
+		f.Settings.Renderer = nil
+		if render != nil {
+			f.Settings.Renderer = httpfront.Renderer(func(w http.ResponseWriter, r *http.Request, p httpfront.Problem) {
+				render(w, r, Problem(p))
+			})
+		}
+	}}
 }

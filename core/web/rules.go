@@ -1,10 +1,12 @@
 package web
 
 import (
-	"cmp"
 	"net/http"
 	"net/netip"
 
+	"github.com/belay/belay/core/internal/gate"
+	"github.com/belay/belay/core/internal/httpfront"
+	"github.com/belay/belay/core/request"
 	"github.com/belay/belay/core/rules"
 )
 
@@ -12,17 +14,15 @@ import (
 // is made, and not on a request.
 type RulesOption interface{ applyRules(*rulesConfig) }
 
-func (o Option) applyRules(c *rulesConfig) { o.apply(&c.commonConfig) }
+func (o Option) applyRules(c *rulesConfig) { o.apply(&c.front) }
 
 type rulesOption func(*rulesConfig)
 
 func (o rulesOption) applyRules(c *rulesConfig) { o(c) }
 
 type rulesConfig struct {
-	commonConfig
-	defaultTenant string
-	location      func(*http.Request, netip.Addr) (string, error)
-	bankCard      func(*http.Request) (string, error)
+	gate.Rules[*http.Request]
+	front httpfront.Front
 }
 
 // WithDefaultTenant checks a request that has no tenant by this tenant's rules.
@@ -30,7 +30,7 @@ type rulesConfig struct {
 func WithDefaultTenant(tenant string) RulesOption {
 	return rulesOption(func(c *rulesConfig) {
 		checkOption(tenant != "" && len(tenant) <= rules.MaxTenantLen, "WithDefaultTenant", "the name is not 1 to %d bytes", rules.MaxTenantLen)
-		c.defaultTenant = tenant
+		c.DefaultTenant = tenant
 	})
 }
 
@@ -39,7 +39,7 @@ func WithDefaultTenant(tenant string) RulesOption {
 func WithLocation(locate func(r *http.Request, client netip.Addr) (string, error)) RulesOption {
 	return rulesOption(func(c *rulesConfig) {
 		checkOption(locate != nil, "WithLocation", "the function is nil")
-		c.location = locate
+		c.Location = locate
 	})
 }
 
@@ -47,84 +47,42 @@ func WithLocation(locate func(r *http.Request, client netip.Addr) (string, error
 // refuses with 400, and is neither sent nor logged, since it may quote the number.
 //
 // The function can read up to 1 MiB of the body, and the handler still gets all of
-// it. To read more refuses with 413.
+// it. To read more refuses with 413. If earlier middleware has consumed the body, to
+// read it refuses with 500.
 func WithBankCard(card func(*http.Request) (string, error)) RulesOption {
 	return rulesOption(func(c *rulesConfig) {
 		checkOption(card != nil, "WithBankCard", "the function is nil")
-		c.bankCard = card
+		c.BankCard = httpfront.Peek(&c.front, card)
 	})
 }
 
 // RuleGate is the Rules middleware. It is for writing a framework's adapter.
-type RuleGate struct {
-	rulesConfig
-	engine *rules.Engine
-}
+type RuleGate struct{ config rulesConfig }
 
 // NewRuleGate returns the middleware that checks requests with e.
 func NewRuleGate(e *rules.Engine, opts ...RulesOption) *RuleGate {
 	checkOption(e != nil, "Rules", "the engine is nil")
-	g := &RuleGate{engine: e}
+	g := new(RuleGate)
+	g.config.Engine = e
 	for _, opt := range opts {
-		opt.applyRules(&g.rulesConfig)
+		opt.applyRules(&g.config)
 	}
+	checkProxies(&g.config.front)
 	return g
 }
 
-// The details are the same whatever the rule, so that a client learns nothing of it.
-var (
-	errForbidden        = &requestError{status: http.StatusForbidden, detail: "The request is not allowed."}
-	errRulesUnavailable = &requestError{status: http.StatusServiceUnavailable, detail: "The request could not be checked. Try again later."}
-)
-
-// Admit reports whether r may go on. If not, it has written the response.
-func (g *RuleGate) Admit(w http.ResponseWriter, r *http.Request) bool {
-	reason, refusal := g.check(r)
-	addNote(r.Context(), "rules", reason)
-	switch {
-	case refusal == nil:
-		return true
-	case g.engine.DryRun():
-		addNote(r.Context(), "rules_dry_run", "would_refuse")
-		return true
-	}
-	g.refuse(w, r, refusal.status, refusal.detail)
-	return false
+// Serve calls next if r may go on, and reports whether it did. If not, it has written the
+// response. next gets the request to pass on, which can be a copy of r.
+func (g *RuleGate) Serve(w http.ResponseWriter, r *http.Request, next func(*http.Request)) bool {
+	return g.config.front.Serve(w, r, g.check, next)
 }
 
-func (g *RuleGate) check(r *http.Request) (reason string, refusal *requestError) {
-	ctx := r.Context()
-	who, _ := CallerOf(ctx)
-	request := rules.Request{Tenant: cmp.Or(who.Tenant, g.defaultTenant), Account: who.Account, Nickname: who.Nickname, IP: g.proxies.clientIP(r)}
-	if request.Tenant == "" {
-		return "no_tenant", errForbidden
-	}
-	if g.location != nil {
-		var err error
-		if request.Location, err = g.location(r, request.IP); err != nil {
-			addNote(ctx, "rules_error", err.Error())
-			return "no_location", errRulesUnavailable
-		}
-	}
-	if g.bankCard != nil {
-		if request.BankCard, refusal = peek(r, g.bankCard); refusal != nil {
-			return "bad_request", refusal
-		}
-	}
+// Admit reports whether r may go on. If not, it has written the response. It cannot pass
+// its options on to the middleware inside it, as [RuleGate.Serve] does.
+func (g *RuleGate) Admit(w http.ResponseWriter, r *http.Request) bool {
+	return g.config.front.Admit(w, r, g.check)
+}
 
-	d := g.engine.Check(ctx, request)
-	if d.RuleID != "" {
-		addNote(ctx, "rule_id", d.RuleID)
-	}
-	if d.Stale {
-		addNote(ctx, "rules_policy", "stale")
-	}
-	switch {
-	case d.Allowed && !d.DryRun:
-	case d.Reason == rules.ReasonUnavailable:
-		refusal = errRulesUnavailable
-	default:
-		refusal = errForbidden
-	}
-	return d.Reason.String(), refusal
+func (g *RuleGate) check(_ http.ResponseWriter, r *http.Request, scope *request.Scope) *request.Refusal {
+	return g.config.Check(r.Context(), scope, r)
 }

@@ -1,7 +1,6 @@
 package fingerprint
 
 import (
-	"net/http"
 	"slices"
 	"strings"
 )
@@ -30,7 +29,7 @@ func identifies(header string) bool {
 
 // appendCredentials appends the identifying headers and the client's certificate.
 // Credentials in the query are hashed with the query.
-func appendCredentials(fields []field, r *http.Request) []field {
+func appendCredentials(fields []field, r *Request) []field {
 	for name, values := range r.Header {
 		if identifies(name) {
 			for _, value := range values {
@@ -38,8 +37,8 @@ func appendCredentials(fields []field, r *http.Request) []field {
 			}
 		}
 	}
-	if r.TLS != nil && len(r.TLS.PeerCertificates) > 0 {
-		fields = append(fields, field{value: string(r.TLS.PeerCertificates[0].Raw)})
+	if len(r.Certificate) > 0 {
+		fields = append(fields, field{value: string(r.Certificate)})
 	}
 	return fields
 }

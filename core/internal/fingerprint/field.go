@@ -3,7 +3,6 @@ package fingerprint
 import (
 	"encoding/json"
 	"errors"
-	"net/http"
 	"strconv"
 	"strings"
 )
@@ -14,12 +13,12 @@ var ErrNotText = errors.New("not one string or number")
 // Field returns a field of a JSON or form body, or "" if it is absent or null.
 // In JSON, path is names and array indexes joined by dots, and a number is
 // returned as written.
-func Field(r *http.Request, body []byte, path string) (string, error) {
+func Field(r *Request, path string) (string, error) {
 	media := mediaOf(r)
-	if media.mayBeJSON(body) && json.Valid(body) {
-		return jsonText(lookUp(body, path))
+	if media.mayBeJSON(r.Body) && json.Valid(r.Body) {
+		return jsonText(lookUp(r.Body, path))
 	}
-	fields, ok, err := appendForm(nil, r, media, body)
+	fields, ok, err := appendForm(nil, r, media)
 	if !ok {
 		return "", err
 	}

@@ -1,4 +1,4 @@
-// Package fingerprint hashes what an HTTP request means, leaving out how it
+// Package fingerprint hashes what a request means, leaving out how it
 // happened to be written.
 //
 // Fingerprints are stored, and a retry that reaches a later release must still
@@ -8,7 +8,7 @@ package fingerprint
 import (
 	"encoding/binary"
 	"hash"
-	"net/http"
+	"mime/multipart"
 	"slices"
 	"strings"
 	"sync"
@@ -24,6 +24,28 @@ const maxDigest = 32
 
 // maxPooled is the most scratch memory that is kept for the next request.
 const maxPooled = 64 << 10
+
+// Request is the parts of a request that can enter its fingerprint.
+type Request struct {
+	// Path and Query are percent-encoded, as they were sent.
+	Method, Path, Query string
+	// Header has canonical names.
+	Header map[string][]string
+	// Certificate is the client's, in DER, if it has one.
+	Certificate []byte
+
+	Body []byte
+	// Consumed says that earlier middleware read the body and did not put it back. Body is
+	// then empty.
+	Consumed bool
+	// Form and Files are what earlier middleware parsed from the body, if it did. They
+	// stand in for a Body that is empty.
+	Form  map[string][]string
+	Files map[string][]*multipart.FileHeader
+}
+
+// Route returns the method and the path, as in "POST /orders/7/refunds".
+func (r *Request) Route() string { return r.Method + " " + r.Path }
 
 // Hasher makes fingerprints. It is safe for concurrent use once its fields are set.
 type Hasher struct {
@@ -44,15 +66,15 @@ type scratch struct {
 	json   canonjson.Encoder
 }
 
-// Sum appends to dst the fingerprint of r, whose body has been read into body.
-// That of an anonymous request covers its credentials.
-func (h *Hasher) Sum(dst []byte, r *http.Request, body []byte, anonymous bool) ([]byte, error) {
+// Sum appends to dst the fingerprint of r. That of an anonymous request covers its
+// credentials.
+func (h *Hasher) Sum(dst []byte, r *Request, anonymous bool) ([]byte, error) {
 	s, ok := h.pool.Get().(*scratch)
 	if !ok {
 		s = &scratch{hash: h.New()}
 	}
-	s.text = appendText(appendText(s.text[:0], r.Method), path(r))
-	s.addFields(appendPairs(s.fields, r.URL.RawQuery), h.Omit)
+	s.text = appendText(appendText(s.text[:0], r.Method), r.Path)
+	s.addFields(appendPairs(s.fields, r.Query), h.Omit)
 	if anonymous {
 		s.fields = appendCredentials(s.fields, r)
 	}
@@ -61,7 +83,8 @@ func (h *Hasher) Sum(dst []byte, r *http.Request, body []byte, anonymous bool) (
 	var raw []byte
 	if !h.OmitBody {
 		var err error
-		if raw, err = s.addBody(r, body, h.Omit); err != nil {
+		raw, err = s.addBody(r, h.Omit)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -76,32 +99,20 @@ func (h *Hasher) Sum(dst []byte, r *http.Request, body []byte, anonymous bool) (
 	return dst, nil
 }
 
-// Route returns the method and path of r, as in "POST /orders/7/refunds".
-func Route(r *http.Request) string { return r.Method + " " + path(r) }
-
-// path returns the path with any prefix that [http.StripPrefix] has taken off.
-func path(r *http.Request) string {
-	path := r.URL.EscapedPath()
-	if sent, _, _ := strings.Cut(r.RequestURI, "?"); strings.HasPrefix(sent, "/") && strings.HasSuffix(sent, path) {
-		return sent
-	}
-	return path
-}
-
 // addBody adds the body's kind and its canonical form. A body that has none is
 // returned, to be hashed as it is.
-func (s *scratch) addBody(r *http.Request, body []byte, omit []string) (raw []byte, err error) {
+func (s *scratch) addBody(r *Request, omit []string) (raw []byte, err error) {
 	media := mediaOf(r)
-	if media.mayBeJSON(body) {
-		if text, ok := s.json.Append(append(s.text, 'j'), body, omit); ok {
+	if media.mayBeJSON(r.Body) {
+		if text, ok := s.json.Append(append(s.text, 'j'), r.Body, omit); ok {
 			s.text = text
 			return nil, nil
 		}
 	}
-	fields, ok, err := appendForm(s.fields, r, media, body)
+	fields, ok, err := appendForm(s.fields, r, media)
 	if !ok {
 		s.text = append(s.text, 'r')
-		return body, err
+		return r.Body, err
 	}
 	s.text = append(s.text, 'f')
 	s.addFields(fields, omit)

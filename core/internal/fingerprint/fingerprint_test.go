@@ -3,11 +3,7 @@ package fingerprint_test
 import (
 	"bytes"
 	"crypto/sha256"
-	"crypto/tls"
-	"crypto/x509"
 	"fmt"
-	"net/http"
-	"net/http/httptest"
 	"net/url"
 	"reflect"
 	"testing"
@@ -15,22 +11,23 @@ import (
 	"github.com/belay/belay/core/internal/fingerprint"
 )
 
-func request(contentType string) *http.Request {
-	r := httptest.NewRequest(http.MethodPost, "/pay", nil)
-	r.Header.Set("Content-Type", contentType)
-	return r
+func request(contentType string) *fingerprint.Request {
+	return &fingerprint.Request{Method: "POST", Path: "/pay", Header: map[string][]string{"Content-Type": {contentType}}}
 }
 
 func ExampleField() {
-	fmt.Println(fingerprint.Field(request("application/json"), []byte(`{"events":[{"id":"evt_1"}]}`), "events.0.id"))
+	r := request("application/json")
+	r.Body = []byte(`{"events":[{"id":"evt_1"}]}`)
+	fmt.Println(fingerprint.Field(r, "events.0.id"))
 	// Output: evt_1 <nil>
 }
 
 var hasher = fingerprint.Hasher{New: sha256.New}
 
-func sum(t *testing.T, r *http.Request, body string) []byte {
+func sum(t *testing.T, r *fingerprint.Request, body string) []byte {
 	t.Helper()
-	digest, err := hasher.Sum(nil, r, []byte(body), true)
+	r.Body = []byte(body)
+	digest, err := hasher.Sum(nil, r, true)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -40,7 +37,7 @@ func sum(t *testing.T, r *http.Request, body string) []byte {
 func TestAClientCertificateIsACredential(t *testing.T) {
 	with := func(certificate string) []byte {
 		r := request("")
-		r.TLS = &tls.ConnectionState{PeerCertificates: []*x509.Certificate{{Raw: []byte(certificate)}}}
+		r.Certificate = []byte(certificate)
 		return sum(t, r, "")
 	}
 	if ann := with("ann"); bytes.Equal(ann, with("bob")) || !bytes.Equal(ann, with("ann")) {
@@ -65,7 +62,7 @@ func FuzzQuery(f *testing.F) {
 	f.Add("a=%25zz", "a=%zz")
 	f.Fuzz(func(t *testing.T, one, other string) {
 		a, b := request(""), request("")
-		a.URL.RawQuery, b.URL.RawQuery = one, other
+		a.Query, b.Query = one, other
 		same := bytes.Equal(sum(t, a, ""), sum(t, b, ""))
 		aValues, aErr := url.ParseQuery(one)
 		bValues, bErr := url.ParseQuery(other)
@@ -85,7 +82,7 @@ func FuzzBody(f *testing.F) {
 	f.Fuzz(func(t *testing.T, contentType, body, path string) {
 		r := request(contentType)
 		first := sum(t, r, body)
-		if value, err := fingerprint.Field(r, []byte(body), path); value != "" && err != nil {
+		if value, err := fingerprint.Field(r, path); value != "" && err != nil {
 			t.Errorf("got both %q and %v", value, err)
 		}
 		if !bytes.Equal(first, sum(t, r, body)) {

@@ -12,9 +12,9 @@ import (
 	"strings"
 )
 
-// ErrBodyGone means that an outer middleware read the body and did not put it
-// back. Every such request would otherwise have the same fingerprint.
-var ErrBodyGone = errors.New("an earlier middleware has consumed the request's body")
+// ErrConsumed means that the body is needed, and that an outer middleware read it and did
+// not put it back. Every such request would otherwise have the same fingerprint.
+var ErrConsumed = errors.New("an earlier middleware has consumed the request's body")
 
 // media is the kind of body that a request declares.
 type media int
@@ -27,13 +27,14 @@ const (
 	multipartMedia
 )
 
-func mediaOf(r *http.Request) media {
+func mediaOf(r *Request) media {
 	values := r.Header["Content-Type"]
 	if len(values) == 0 {
 		return noMedia
 	}
 	name, _, _ := strings.Cut(values[0], ";")
-	switch name = strings.ToLower(strings.TrimSpace(name)); {
+	name = strings.ToLower(strings.TrimSpace(name))
+	switch {
 	case name == "application/json" || strings.HasSuffix(name, "+json"):
 		return jsonMedia
 	case name == "application/x-www-form-urlencoded":
@@ -59,7 +60,8 @@ type field struct {
 func appendPairs(fields []field, text string) []field {
 	for text != "" {
 		var pair string
-		if pair, text, _ = strings.Cut(text, "&"); pair == "" {
+		pair, text, _ = strings.Cut(text, "&")
+		if pair == "" {
 			continue
 		}
 		rawName, rawValue, _ := strings.Cut(pair, "=")
@@ -75,17 +77,17 @@ func appendPairs(fields []field, text string) []field {
 }
 
 // appendForm appends the fields of a form, or returns false if the body is not one.
-func appendForm(fields []field, r *http.Request, m media, body []byte) ([]field, bool, error) {
+func appendForm(fields []field, r *Request, m media) ([]field, bool, error) {
 	switch {
-	case len(body) == 0 && (len(r.PostForm) > 0 || r.MultipartForm != nil):
+	case len(r.Body) == 0 && len(r.Form)+len(r.Files) > 0:
 		fields, err := appendParsed(fields, r)
 		return fields, err == nil, err
-	case len(body) == 0 && r.ContentLength > 0:
-		return nil, false, ErrBodyGone
+	case r.Consumed:
+		return nil, false, ErrConsumed
 	case m == formMedia:
-		return appendPairs(fields, string(body)), true, nil
+		return appendPairs(fields, string(r.Body)), true, nil
 	case m == multipartMedia:
-		fields, ok := appendParts(fields, r.Header.Get("Content-Type"), body)
+		fields, ok := appendParts(fields, r.Header["Content-Type"][0], r.Body)
 		return fields, ok, nil
 	}
 	return nil, false, nil
@@ -113,16 +115,13 @@ func appendParts(fields []field, contentType string, body []byte) ([]field, bool
 
 // appendParsed appends a form that an outer middleware has parsed, as one that
 // checks a CSRF token does.
-func appendParsed(fields []field, r *http.Request) ([]field, error) {
-	for name, values := range r.PostForm {
+func appendParsed(fields []field, r *Request) ([]field, error) {
+	for name, values := range r.Form {
 		for _, value := range values {
 			fields = append(fields, field{name: name, value: value})
 		}
 	}
-	if r.MultipartForm == nil {
-		return fields, nil
-	}
-	for name, files := range r.MultipartForm.File {
+	for name, files := range r.Files {
 		for _, file := range files {
 			content, err := readFile(file)
 			if err != nil {

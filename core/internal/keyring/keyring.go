@@ -62,6 +62,11 @@ func (r Ring) Add(id, secret string) (Ring, error) {
 	return append(r, key{id, root, signing}), err
 }
 
+// Equal reports whether two rings have the same keys in the same order.
+func (r Ring) Equal(other Ring) bool {
+	return slices.EqualFunc(r, other, func(a, b key) bool { return a.id == b.id && hmac.Equal(a.root, b.root) })
+}
+
 func (r Ring) find(id string) int {
 	return slices.IndexFunc(r, func(k key) bool { return k.id == id })
 }

@@ -6,12 +6,14 @@
 //	=Content-Type: application/json
 //	+Vary: Origin
 //	-X-Frame-Options
+//	=Trailer:Digest: sha-256=9f86d0
 //
 //	{"id":7}
 //
 // The lines are what the handler did to the headers that outer middleware had
-// set: "=" sets one, "+" adds a value and "-" removes one. A status followed by
-// " omitted" marks a response whose body was not kept.
+// set: "=" sets one, "+" adds a value and "-" removes one. A name that begins
+// with "Trailer:" is a trailer's. A status followed by " omitted" marks a response
+// whose body was not kept.
 //
 // Every release must read what an earlier one wrote.
 package stored
@@ -19,8 +21,7 @@ package stored
 import (
 	"bytes"
 	"errors"
-	"net/http"
-	"slices"
+	"net/textproto"
 	"strconv"
 	"strings"
 )
@@ -28,6 +29,12 @@ import (
 const (
 	magic   = "belay/1 "
 	omitted = " omitted"
+)
+
+// The limits on a response. Within them, a sealed value fits in any store.
+const (
+	MaxHeader = 64 << 10
+	MaxBody   = 3 << 20
 )
 
 // Op is what an [Edit] does.
@@ -55,22 +62,6 @@ type Response struct {
 	Omitted bool
 }
 
-// Apply makes the edits to h.
-func Apply(h http.Header, edits []Edit) {
-	values := make([]string, len(edits)) // One allocation serves them all.
-	for i, e := range edits {
-		switch {
-		case e.Op == Remove:
-			h[e.Name] = nil // A nil value also stops the server from adding its own.
-		case e.Op == Add && len(h[e.Name]) > 0:
-			h[e.Name] = append(slices.Clip(h[e.Name]), e.Value)
-		default:
-			values[i] = e.Value
-			h[e.Name] = values[i : i+1 : i+1]
-		}
-	}
-}
-
 // Append appends r in the stored format, without the edits that must not be
 // replayed: cookies, and headers that describe one connection or one transfer.
 func (r *Response) Append(dst []byte) []byte {
@@ -89,7 +80,8 @@ func (r *Response) Append(dst []byte) []byte {
 		if !replayable(e.Name, connection) {
 			continue
 		}
-		if out = append(append(out, byte(e.Op)), e.Name...); e.Op != Remove {
+		out = append(append(out, byte(e.Op)), e.Name...)
+		if e.Op != Remove {
 			// The server also sends a line break in a value as a space.
 			out = append(append(out, ": "...), strings.ReplaceAll(e.Value, "\n", " ")...)
 		}
@@ -103,7 +95,8 @@ func replayable(name string, connection []string) bool {
 	if name == "Content-Type" && connection == nil { // The commonest, for speed.
 		return true
 	}
-	switch http.CanonicalHeaderKey(name) {
+	name = strings.TrimPrefix(name, TrailerPrefix)
+	switch textproto.CanonicalMIMEHeaderKey(name) {
 	case "", "Set-Cookie", "Set-Cookie2", "Content-Length", "Connection", "Keep-Alive", "Proxy-Authenticate",
 		"Proxy-Authentication-Info", "Proxy-Authorization", "Proxy-Connection", "Te", "Trailer", "Transfer-Encoding", "Upgrade":
 		return false
@@ -136,7 +129,8 @@ func Decode(value []byte) (Response, error) {
 		e := Edit{Op: Op(line[0])}
 		var valued bool
 		e.Name, e.Value, valued = strings.Cut(strings.TrimSuffix(line[1:], "\n"), ": ")
-		if known := e.Op == Set || e.Op == Add || e.Op == Remove; !known || valued == (e.Op == Remove) {
+		wellFormed := valued && (e.Op == Set || e.Op == Add) || !valued && e.Op == Remove
+		if !wellFormed {
 			return Response{}, ErrFormat
 		}
 		r.Edits = append(r.Edits, e)

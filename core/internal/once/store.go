@@ -1,0 +1,68 @@
+package once
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/belay/belay/core/idempotent"
+	"github.com/belay/belay/core/internal/access"
+	"github.com/belay/belay/core/internal/backoff"
+)
+
+// waitBackoff paces a request that waits for its key's first request to end.
+var waitBackoff = backoff.Policy{Base: 5 * time.Millisecond, Max: 200 * time.Millisecond}
+
+// await asks the store until the key is no longer in flight, or the wait is over.
+func (c *Call) await() (idempotent.Result, error) {
+	var end time.Time
+	for tries := 1; ; tries++ {
+		result, err := c.ask()
+		if c.ran || !errors.Is(err, idempotent.ErrInFlight) {
+			return result, err
+		}
+		if end.IsZero() {
+			end = time.Now().Add(c.guard.Wait)
+		}
+		left := time.Until(end)
+		if left <= 0 || !backoff.Sleep(c.ctx, min(waitBackoff.Delay(tries), left)) {
+			return result, err
+		}
+	}
+}
+
+// ask asks the store once. The store and the handler get the request's values, but a time
+// limit of their own in place of the request's end: a client that goes must not stop a
+// payment half way.
+func (c *Call) ask() (idempotent.Result, error) {
+	c.watchdog.deadline = time.Now().Add(c.guard.TimeLimit)
+	ctx, cancel := context.WithDeadline(&c.values, c.watchdog.deadline)
+	defer cancel()
+
+	ring := c.guard.Ring
+	if c.guard.Source.Window > 0 && len(ring) > 1 {
+		return c.askUnderEachKey(ctx)
+	}
+	// A record may have been written under an older encryption key, or under none, so
+	// after a mismatch the fingerprint is tried under each in turn.
+	for i := 0; ; i++ {
+		result, err := c.guard.store.Do(ctx, c.op(c.record, ring.Sign(i, c.fingerprint)), c.effect)
+		if i == len(ring) || c.ran || !errors.Is(err, idempotent.ErrMismatch) {
+			return result, err
+		}
+	}
+}
+
+func (c *Call) op(record string, fingerprint []byte) idempotent.Op {
+	return idempotent.Op{Key: record, Fingerprint: fingerprint, TTL: c.guard.TTL, TraceID: c.traceID(), RequestID: c.Scope.ID()}
+}
+
+// traceID returns the ID of the W3C trace that the request belongs to, or else its own.
+func (c *Call) traceID() string {
+	const parentLen, idStart, idEnd = 55, 3, 35
+	parent := c.Request.Header["Traceparent"]
+	if len(parent) > 0 && len(parent[0]) >= parentLen && access.IsID(parent[0]) {
+		return parent[0][idStart:idEnd]
+	}
+	return c.Scope.ID()
+}
