@@ -76,7 +76,8 @@ LOGS := $(if $(BELAY_CORPUS),-logs $(BELAY_CORPUS)/logs)
 
 bench:
 	go run ./internal/bench/redact $(LOGS)
-	go run -tags purego ./internal/bench/redact $(LOGS) -run 'clean|table loop'
+	go run -tags purego ./internal/bench/redact $(LOGS) -run 'table loop'
+	go run -tags purego ./internal/bench/loggers -run clean
 	@for program in $(filter-out %/redact/,$(wildcard ./internal/bench/*/)); do go run $$program || exit; done
 
 cross:

@@ -14,6 +14,8 @@ type Table struct {
 	Entries func() []Entry
 	// Rounds is how often each entry is measured. Zero means 401.
 	Rounds int
+	// Result, if set, is given the median ratio of each entry but the first.
+	Result func(entry string, ratio float64)
 }
 
 // Entry is one thing to measure. It has either Run or Measure.
@@ -83,5 +85,8 @@ func (t Table) print() {
 			fmt.Printf(" %9.1f MB/s", float64(e.Bytes)/ops/ns*1e3)
 		}
 		fmt.Println()
+		if t.Result != nil && i > 0 {
+			t.Result(e.Name, ratios[rounds/2])
+		}
 	}
 }

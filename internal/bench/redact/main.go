@@ -1,4 +1,4 @@
-// Command redact measures the redactor and the logger adapters beside their peers.
+// Command redact measures the redactor on text, beside its peers.
 package main
 
 import (
@@ -13,6 +13,6 @@ func main() {
 	logs := flag.String("logs", "", "a folder of *.log files; without it, made-up lines are used")
 	bench.Main(func() []bench.Table {
 		fmt.Printf("%s path\n", path())
-		return slices.Concat(loggerTables(), writerTables(bench.Must(readLines(*logs))), scalingTables())
+		return slices.Concat(writerTables(bench.Must(readLines(*logs))), scalingTables())
 	})
 }

@@ -1,13 +1,11 @@
 package main
 
 import (
-	"context"
 	"log/slog"
 	"slices"
 	"strings"
 
 	"github.com/m-mizutani/masq"
-	expslog "golang.org/x/exp/slog"
 
 	"github.com/belay/belay/internal/bench"
 	"github.com/belay/belay/internal/record"
@@ -26,8 +24,17 @@ func replaceAttr(_ []string, a slog.Attr) slog.Attr {
 	return a
 }
 
-func loggerTables() []bench.Table {
-	return slices.Concat(recordTables("clean", record.Clean), recordTables("dirty", record.Dirty))
+func keyListHandler() slog.Handler {
+	return slog.NewJSONHandler(record.Discard, &slog.HandlerOptions{ReplaceAttr: replaceAttr})
+}
+
+// masqHandler masks the same keys, and the one Go field name that the mix needs.
+func masqHandler() slog.Handler {
+	fields := []masq.Option{masq.WithFieldName("Password")}
+	for _, key := range keyList {
+		fields = append(fields, masq.WithFieldName(key))
+	}
+	return slog.NewJSONHandler(record.Discard, &slog.HandlerOptions{ReplaceAttr: masq.New(fields...)})
 }
 
 func recordTables(kind string, r record.Request) []bench.Table {
@@ -36,18 +43,10 @@ func recordTables(kind string, r record.Request) []bench.Table {
 			bare := slog.NewJSONHandler(record.Discard, nil)
 			return []bench.Entry{
 				{Name: "bare JSON handler", Run: r.Slog(bare)},
-				{Name: "slogredact", Run: r.Slog(slogredact.NewHandler(bare, nil))},
-				{Name: "ReplaceAttr key list", Run: r.Slog(slog.NewJSONHandler(record.Discard, &slog.HandlerOptions{ReplaceAttr: replaceAttr}))},
-			}
-		}},
-		{Title: "x/exp/slog, " + kind + " record", Entries: func() []bench.Entry {
-			var fields []masq.Option
-			for _, key := range keyList {
-				fields = append(fields, masq.WithFieldName(key))
-			}
-			return []bench.Entry{
-				{Name: "bare JSON handler", Run: expSlog(r, nil)},
-				{Name: "masq 2023-05-06, key list", Run: expSlog(r, masq.New(fields...))},
+				{Name: "slogredact.NewJSONHandler", Run: r.Slog(slogredact.NewJSONHandler(record.Discard, nil, nil))},
+				{Name: "slogredact.NewHandler", Run: r.Slog(slogredact.NewHandler(bare, nil))},
+				{Name: "ReplaceAttr key list", Run: r.Slog(keyListHandler())},
+				{Name: "masq v0.2.1, key list", Run: r.Slog(masqHandler())},
 			}
 		}},
 		{Title: "zap, " + kind + " record", Entries: func() []bench.Entry {
@@ -66,14 +65,3 @@ func recordTables(kind string, r record.Request) []bench.Table {
 	}
 }
 
-// expSlog logs the record through slog's forerunner, which this masq is built on.
-func expSlog(r record.Request, replace func([]string, expslog.Attr) expslog.Attr) func() {
-	log, ctx := expslog.New(expslog.NewJSONHandler(record.Discard, &expslog.HandlerOptions{ReplaceAttr: replace})), context.Background()
-	text := expslog.String
-	return func() {
-		log.LogAttrs(ctx, expslog.LevelInfo, record.Message, text("method", record.Method), text("path", r.Path),
-			expslog.Int("status", record.Status), expslog.Int("bytes", record.Bytes), expslog.Duration("duration", record.Duration),
-			text("client_ip", record.ClientIP), text("request_id", record.RequestID), text("user_agent", record.UserAgent),
-			text("user", record.User), text(r.Key, r.Value))
-	}
-}
