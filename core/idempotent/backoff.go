@@ -1,7 +1,6 @@
 package idempotent
 
 import (
-	"context"
 	"time"
 
 	"github.com/belay/belay/core/internal/backoff"
@@ -26,9 +25,4 @@ func (b Backoff) Delay(failures int) time.Duration {
 
 func (b Backoff) valid() bool {
 	return b.Base >= 0 && (b.Max == 0 || b.Max >= b.Base) && b.Jitter >= 0 && b.Jitter <= 1
-}
-
-// wait pauses for [Backoff.Delay], or until ctx ends.
-func (b Backoff) wait(ctx context.Context, failures int) {
-	backoff.Policy(b).Wait(ctx, failures)
 }

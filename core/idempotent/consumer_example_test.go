@@ -2,7 +2,12 @@ package idempotent_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
 	"time"
 
 	"github.com/belay/belay/core/idempotent"
@@ -17,7 +22,7 @@ func ExampleConsumer() {
 		fmt.Printf("booked %s\n", m.Value)
 		return nil
 	}
-	bury := func(_ context.Context, _ idempotent.Message, cause error) error {
+	keep := func(_ context.Context, _ idempotent.Message, cause error) error {
 		fmt.Println("dead letter:", cause)
 		return nil
 	}
@@ -30,7 +35,7 @@ func ExampleConsumer() {
 	consumer := idempotent.NewConsumer(store, idempotent.MessageID, book,
 		idempotent.WithName("ledger"),
 		idempotent.WithRetry(8, idempotent.Backoff{Base: time.Second, Max: time.Minute, Jitter: 0.5}),
-		idempotent.WithDeadLetter(bury))
+		idempotent.WithDeadLetter(keep))
 	err := consumer.Run(ctx, deliveries, func(m idempotent.Message, err error) {
 		fmt.Println(m.ID, "done:", err == nil) // If not, the broker must deliver it again.
 	})
@@ -42,4 +47,39 @@ func ExampleConsumer() {
 	// dead letter: p2 has no amount
 	// p2 done: true
 	// <nil>
+}
+
+func ExampleConsumer_Process() {
+	ship := func(_ context.Context, m idempotent.Message) error {
+		if len(m.Value) == 0 {
+			return errors.New("the warehouse is closed")
+		}
+		fmt.Printf("shipped %s\n", m.Value)
+		return nil
+	}
+	// The sender retries, so the consumer makes one attempt and keeps no dead letters.
+	consumer := idempotent.NewConsumer(idempotent.NewMemoryStore(), idempotent.MessageID, ship,
+		idempotent.WithName("shipping"), idempotent.WithRetry(1, idempotent.Backoff{}))
+
+	webhook := func(w http.ResponseWriter, r *http.Request) {
+		body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, 1<<20))
+		if err == nil {
+			err = consumer.Process(r.Context(), idempotent.Message{ID: r.Header.Get("Webhook-Id"), Value: body})
+		}
+		if err != nil {
+			w.WriteHeader(http.StatusServiceUnavailable)
+		}
+	}
+
+	for range 2 {
+		request := httptest.NewRequest(http.MethodPost, "/", strings.NewReader("order 7"))
+		request.Header.Set("Webhook-Id", "evt_1")
+		response := httptest.NewRecorder()
+		webhook(response, request)
+		fmt.Println(response.Code)
+	}
+	// Output:
+	// shipped order 7
+	// 200
+	// 200
 }

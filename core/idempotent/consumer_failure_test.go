@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
 	"sync"
@@ -206,8 +207,9 @@ func TestConsumerLetsNoMessageOvertakeOneThatItReturned(t *testing.T) {
 	})
 }
 
-func TestConsumerStopsWhenTooManyMessagesAreOwed(t *testing.T) {
-	c := idempotent.NewConsumer(idempotent.NewMemoryStore(), idempotent.MessageID, declineOnly("0"), oneAttempt)
+func TestConsumerStopsWhenTooManyMessagesWereReturned(t *testing.T) {
+	c := idempotent.NewConsumer(idempotent.NewMemoryStore(), idempotent.MessageID, declineOnly("0"), oneAttempt,
+		idempotent.WithLogger(slog.New(slog.DiscardHandler)))
 	err := c.Run(t.Context(), deliveriesOf(numbered(100_000, 1)), func(idempotent.Message, error) {})
 	if err == nil || !strings.Contains(err.Error(), "100000 messages were returned") {
 		t.Errorf("Run: %v", err)
@@ -230,7 +232,12 @@ func TestConsumerParksAKeyAcrossARestart(t *testing.T) {
 		}
 
 		r.letters = nil
-		r.run(r.consumer(alwaysSucceed, opts...), keyed("k/3"))
+		r.run(r.consumer(func(ctx context.Context, _ idempotent.Message) error {
+			if attempt := idempotent.Attempt(ctx); attempt != 1 {
+				t.Errorf("the first run of a parked message is attempt %d", attempt)
+			}
+			return nil
+		}, opts...), keyed("k/3"))
 		r.want("k/3", "parked applied")
 	})
 }

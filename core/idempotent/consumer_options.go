@@ -3,6 +3,7 @@ package idempotent
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"strings"
 	"time"
 )
@@ -14,6 +15,7 @@ const (
 	maxNameSize  = 64
 	maxLanes     = 4096
 	maxQueueSize = 1 << 20
+	maxBatchSize = 256
 )
 
 func refuseUnless(ok bool, format string, args ...any) {
@@ -52,9 +54,13 @@ func WithLanes(n int) ConsumerOption {
 	}
 }
 
-// WithQueue sets how many messages a call of [Consumer.Run] holds, waiting or running,
-// before it stops receiving. It also stops at 32 MiB. The default is 32 for each lane,
-// and the limit 1,048,576.
+// WithQueue sets how many messages a call of [Consumer.Run] holds, ready or running,
+// before it stops receiving. The default is 32 for each lane, or two batches if that is
+// more, and the limit 1,048,576.
+//
+// The messages of a key that waits for a retry or a slow handler are not counted, so the
+// other keys go on. With the default size, nor are those of a hot key while a lane is idle.
+// All messages count against a limit of 32 MiB, at which Run stops receiving in any case.
 func WithQueue(n int) ConsumerOption {
 	return func(c *Consumer) {
 		refuseUnless(n >= 1 && n <= maxQueueSize, "WithQueue: %d is not 1 to %d", n, maxQueueSize)
@@ -63,13 +69,48 @@ func WithQueue(n int) ConsumerOption {
 }
 
 // WithRetry gives a message that many attempts in all, with pauses between them. The
-// default is 5, with pauses from 100 ms to 30 s and a jitter of 0.5. The count starts
-// again if the message is delivered again.
+// default is 5, with pauses from 100 ms to 30 s and a jitter of 0.5. A message holds no lane
+// during a pause. While new messages are ready, retries get about one turn in 17.
+//
+// The count starts again if the message is delivered again. Crashes are counted apart, in
+// the store: a message during which the process has died that many times, and at least
+// twice, is dead-lettered with [ErrCrashed].
 func WithRetry(attempts int, b Backoff) ConsumerOption {
 	return func(c *Consumer) {
 		refuseUnless(attempts >= 1, "WithRetry: %d attempts are fewer than one", attempts)
 		refuseUnless(b.valid(), "WithRetry: %+v needs 0 <= Base <= Max and a Jitter from 0 to 1", b)
 		c.attempts, c.backoff = attempts, b
+	}
+}
+
+// WithHandlerTimeout gives each attempt a time limit, at which the handler's context ends.
+// An attempt that then fails is retried like any other. By default there is no limit, and a
+// handler that has run for a minute is reported as [MessageSlow].
+//
+// A handler that has not returned a second after the limit is reported too. Its transaction
+// is rolled back and its lane goes to other keys. Its own key waits until it has returned,
+// so no retry runs beside it.
+func WithHandlerTimeout(d time.Duration) ConsumerOption {
+	return func(c *Consumer) {
+		refuseUnless(d > 0 && d <= maxTTL, "WithHandlerTimeout: %v is not between zero and ten years", d)
+		c.timeLimit = d
+	}
+}
+
+// WithBatch lets a lane run up to n messages in one transaction, which claims their keys with
+// one statement and commits once. 32 is a good size, and the limit is 256. It takes the
+// messages that are ready and never waits for more. Order for each key holds.
+//
+// A message that fails is set aside, and the others commit. When batches deadlock each other,
+// they shrink. In both cases a handler can run again after its writes were rolled back, with no
+// attempt used, so batches are for handlers that act only through the transaction.
+//
+// The store must be a [BatchStore]. With any other, the consumer raises [AlertUnbatched] and
+// handles messages one at a time.
+func WithBatch(n int) ConsumerOption {
+	return func(c *Consumer) {
+		refuseUnless(n >= 1 && n <= maxBatchSize, "WithBatch: %d is not 1 to %d", n, maxBatchSize)
+		c.batchSize = n
 	}
 }
 
@@ -142,25 +183,21 @@ func WithMessageHook(hook func(context.Context, MessageEvent)) ConsumerOption {
 	}
 }
 
-// MessageEvent is a step in the handling of a message.
-type MessageEvent struct {
-	Step     MessageStep
-	Consumer string
-	Message  Message
-	// Err is the reason for the step, if it has one. It is not redacted.
-	Err error
+// WithAlertHook calls hook for each [Alert], for metrics. It can be called concurrently, and
+// again and again for a state that lasts. Several hooks run in the order given.
+func WithAlertHook(hook func(context.Context, Alert)) ConsumerOption {
+	return func(c *Consumer) {
+		refuseUnless(hook != nil, "WithAlertHook: the function is nil")
+		c.alertHooks = append(c.alertHooks, hook)
+	}
 }
 
-// MessageStep is the kind of a [MessageEvent]. It is fit for a metric's label.
-type MessageStep string
-
-// A message has any number of the first two steps, and then one of the others.
-const (
-	MessageRetried      MessageStep = "retried"       // it failed, and will run again
-	MessageDelayed      MessageStep = "delayed"       // it waits for a store or another holder, and used no attempt
-	MessageApplied      MessageStep = "applied"       // it took effect
-	MessageDuplicate    MessageStep = "duplicate"     // it had taken effect before
-	MessageDeadLettered MessageStep = "dead_lettered" // it was given up
-	MessageParked       MessageStep = "parked"        // it was put behind a dead letter
-	MessageReturned     MessageStep = "returned"      // it is not done, and must be delivered again
-)
+// WithLogger sets where the consumer logs trouble, such as a dead letter or an [Alert]. The
+// default is [slog.Default]. Records are redacted, and there is at most one of each kind in
+// a minute. The next one says how many were suppressed.
+func WithLogger(log *slog.Logger) ConsumerOption {
+	return func(c *Consumer) {
+		refuseUnless(log != nil, "WithLogger: the logger is nil")
+		c.log = log
+	}
+}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
 	"sync"
@@ -28,6 +29,7 @@ type rig struct {
 	effects []idempotent.Message
 	letters []rigLetter
 	acks    map[string][]error // by message ID
+	log     strings.Builder    // the consumers' records, as text
 }
 
 type rigLetter struct {
@@ -47,6 +49,42 @@ func (r *rig) Do(ctx context.Context, op idempotent.Op, effect func(context.Cont
 		return idempotent.Result{}, idempotent.ErrUnavailable
 	}
 	return r.store.Do(ctx, op, effect)
+}
+
+func (r *rig) Write(record []byte) (int, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.log.Write(record)
+}
+
+// records returns the log records that contain text.
+func (r *rig) records(text string) (found []string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for record := range strings.Lines(r.log.String()) {
+		if strings.Contains(record, text) {
+			found = append(found, record)
+		}
+	}
+	return found
+}
+
+// applied returns how many messages have taken effect.
+func (r *rig) applied() int {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return len(r.effects)
+}
+
+// start runs the consumer in the background. stop ends it, and waits for it.
+func (r *rig) start(c *idempotent.Consumer, deliveries chan idempotent.Message) (stop func()) {
+	ctx, cancel := context.WithCancel(r.t.Context())
+	var run sync.WaitGroup
+	run.Go(func() { _ = c.Run(ctx, deliveries, r.ack) })
+	return func() {
+		cancel()
+		run.Wait()
+	}
 }
 
 func (r *rig) Add(_ context.Context, m idempotent.Message, cause error) error {
@@ -98,7 +136,7 @@ func (r *rig) consumer(handle rigHandler, opts ...idempotent.ConsumerOption) *id
 		defer r.mu.Unlock()
 		r.effects = append(r.effects, m)
 		return nil
-	}, append(opts, record)...)
+	}, append(opts, record, idempotent.WithLogger(slog.New(slog.NewTextHandler(r, nil))))...)
 }
 
 func (r *rig) ack(m idempotent.Message, err error) {
@@ -156,7 +194,7 @@ func (r *rig) want(id, steps string) {
 		r.t.Errorf("%q went through %q, want %q", id, got, steps)
 		return
 	}
-	ends := slices.DeleteFunc(strings.Fields(steps), func(step string) bool { return step == "retried" })
+	ends := slices.DeleteFunc(strings.Fields(steps), func(step string) bool { return step == "retried" || step == "slow" || step == "blocking" })
 	if !slices.EqualFunc(ends, r.acks[id], func(end string, err error) bool { return (end == "returned") == (err != nil) }) {
 		r.t.Errorf("%q went through %q, and was acknowledged with %v", id, steps, r.acks[id])
 	}

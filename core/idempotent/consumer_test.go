@@ -49,6 +49,8 @@ func TestConsumerKeepsOrderPerKeyThroughRandomFailures(t *testing.T) {
 						panic("a bug")
 					case 1, 2:
 						return errDeclined
+					case 4:
+						return idempotent.ErrInFlight
 					case 3:
 						r.down.Store(true)
 						time.AfterFunc(millis(30), func() { r.down.Store(false) })
@@ -199,9 +201,9 @@ func TestConsumerDrainsWhenCancelled(t *testing.T) {
 				return errDeclined
 			}
 			return ctx.Err()
-		}, idempotent.WithLanes(3), idempotent.WithRetry(2, idempotent.Backoff{Base: time.Hour}), idempotent.WithDeadLetter(r.Add))
+		}, idempotent.WithLanes(2), idempotent.WithRetry(2, idempotent.Backoff{Base: time.Hour}), idempotent.WithDeadLetter(r.Add))
 		deliveries := make(chan idempotent.Message, 5) // It is never closed.
-		for _, m := range keyed("quick/1", "stuck/1", "failing/1", "quick/2", "waiting/1") {
+		for _, m := range keyed("failing/1", "quick/1", "stuck/1", "quick/2", "waiting/1") {
 			deliveries <- m
 		}
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
@@ -273,6 +275,11 @@ func TestConsumerRefusesBadOptions(t *testing.T) {
 		"Jitter:2":            {idempotent.WithRetry(1, idempotent.Backoff{Jitter: 2})},
 		"Base:2s Max:1s":      {idempotent.WithRetry(1, idempotent.Backoff{Base: 2 * time.Second, Max: time.Second})},
 		"WithDrainTimeout":    {idempotent.WithDrainTimeout(-1)},
+		"WithHandlerTimeout":  {idempotent.WithHandlerTimeout(0)},
+		"WithBatch: 0":        {idempotent.WithBatch(0)},
+		"WithBatch: 257":      {idempotent.WithBatch(257)},
+		"WithLogger":          {idempotent.WithLogger(nil)},
+		"WithAlertHook":       {idempotent.WithAlertHook(nil)},
 		"WithPermanent":       {idempotent.WithPermanent(nil)},
 		"WithMessageHook":     {idempotent.WithMessageHook(nil)},
 		"WithMessageContext":  {idempotent.WithMessageContext(nil)},

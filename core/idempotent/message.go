@@ -25,6 +25,9 @@ type Message struct {
 	// the stream sequence.
 	Partition int32
 	Offset    int64
+	// Redelivered is true if the source knows that it has delivered the message before. The
+	// consumer then takes care that a crash in the handler is counted. It is not stored.
+	Redelivered bool
 	// Raw is the source's own form of a delivered message, such as a *kgo.Record.
 	// It is not stored.
 	Raw any
