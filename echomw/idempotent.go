@@ -21,7 +21,7 @@ func Idempotent(s idempotent.Store, opts ...web.IdempotentOption) echo.Middlewar
 	m := web.NewIdempotency(s, opts...)
 	return func(next echo.HandlerFunc) echo.HandlerFunc {
 		return func(c echo.Context) (err error) {
-			served := m.Serve(c.Response(), c.Request(), func(w http.ResponseWriter, r *http.Request) web.Failure {
+			served := m.ServeRoute(c.Path(), c.Response(), c.Request(), func(w http.ResponseWriter, r *http.Request) web.Failure {
 				within(c, w, r, func() { err = next(c) })
 				if err == nil {
 					return web.Failure{}

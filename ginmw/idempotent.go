@@ -24,7 +24,7 @@ func Idempotent(s idempotent.Store, opts ...web.IdempotentOption) gin.HandlerFun
 	return func(c *gin.Context) {
 		restoreBody(c)
 		var inner *heldWriter
-		served := m.Serve(c.Writer, c.Request, func(w http.ResponseWriter, r *http.Request) web.Failure {
+		served := m.ServeRoute(c.FullPath(), c.Writer, c.Request, func(w http.ResponseWriter, r *http.Request) web.Failure {
 			inner = &heldWriter{ResponseWriter: c.Writer, held: w, size: -1}
 			return inner.run(c, r)
 		})

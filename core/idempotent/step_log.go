@@ -124,7 +124,7 @@ func (l *stepLog) next(ctx context.Context, e steps.Entry) (steps.Journal, error
 	}
 	sealed := len(steps.RingOf(ctx)) > 0
 	if journal.Sealed && journal.Binding() && !sealed {
-		return journal, errors.New("idempotent: the key's steps are encrypted, and the context has no encryption keys; see web.WithStepKeys")
+		return journal, errors.New("idempotent: the key's steps are encrypted, and the context has no encryption keys; see web.StepContext")
 	}
 	journal = journal.With(e)
 	journal.Sealed = sealed

@@ -73,7 +73,13 @@ const (
 // Serve answers r from the store, refuses it, or calls handler once, on this goroutine. It
 // panics with [http.ErrAbortHandler] to cut off a streamed response that was not committed.
 func (m *Idempotency) Serve(w http.ResponseWriter, r *http.Request, handler func(http.ResponseWriter, *http.Request) Failure) Served {
-	return Served(m.config.http.Serve(w, r, handlerFunc(handler)))
+	return m.ServeRoute(r.Pattern, w, r, handler)
+}
+
+// ServeRoute is [Idempotency.Serve] for a framework that has a router of its own. route is the
+// pattern that matched r, which an operator sees in the key's record.
+func (m *Idempotency) ServeRoute(route string, w http.ResponseWriter, r *http.Request, handler func(http.ResponseWriter, *http.Request) Failure) Served {
+	return Served(m.config.http.Serve(route, w, r, handlerFunc(handler)))
 }
 
 type handlerFunc func(http.ResponseWriter, *http.Request) Failure

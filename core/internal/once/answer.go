@@ -23,10 +23,14 @@ const (
 // and returned err.
 func (c *Call) answer(err error) Served {
 	switch {
+	case c.keyless && c.disposition == Kept && err == nil:
+		c.Scope.Note(outcomeNote, "committed")
 	case c.disposition == Kept && err == nil:
 		c.Scope.Note(outcomeNote, "stored")
 	case c.disposition == Kept, c.failedBecauseOfStore(err):
 		return c.withdraw(err)
+	case c.keyless:
+		c.Scope.Note(outcomeNote, "rolled_back")
 	case errors.Is(err, idempotent.ErrOutcomeUnknown):
 		c.Scope.Note(outcomeNote, "held")
 	default:
@@ -106,6 +110,8 @@ func (c *Call) refusalFor(err error) (refusal *request.Refusal, outcome string) 
 		return fault, "invalid"
 	}
 	switch {
+	case c.keyless && errors.Is(err, idempotent.ErrOutcomeUnknown): // With no key, a retry is not safe.
+		return &request.Refusal{Status: 500, Code: request.CodeInternal}, "error"
 	case errors.Is(err, errNoKey):
 		return &request.Refusal{Status: 400, Code: request.CodeKeyMissing, Detail: c.guard.Source.whereItGoes()}, "missing"
 	case errors.Is(err, fingerprint.ErrConsumed):

@@ -27,6 +27,7 @@ import (
 	"github.com/belay/belay/core/internal/ctxval"
 	"github.com/belay/belay/core/internal/fingerprint"
 	"github.com/belay/belay/core/internal/keyring"
+	"github.com/belay/belay/core/internal/steps"
 	"github.com/belay/belay/core/internal/timelimit"
 	"github.com/belay/belay/core/request"
 )
@@ -40,6 +41,9 @@ type Options struct {
 	Source     KeySource
 	Overridden []string
 	Optional   bool
+	// KeylessTx, unless it is nil, runs a request that has no key in a transaction.
+	KeylessTx  Transactor
+	RequiredTx bool
 	// Scoped says that [Exchange.KeyScope] is to be asked.
 	Scoped bool
 
@@ -85,6 +89,7 @@ type Guard struct {
 	optionsWarning sync.Once
 	// comparedWith holds each *Guard that has been found outside this one.
 	comparedWith sync.Map
+	secrets      secretWatch
 }
 
 // NewGuard returns the guard that keeps its keys in store.
@@ -115,6 +120,8 @@ type Call struct {
 	Response Recording
 	// Request lacks its body, which [Exchange.ReadBody] adds if the request is guarded.
 	Request fingerprint.Request
+	// Route is the pattern that matched the request, if the front knows it.
+	Route string
 
 	guard  *Guard
 	ctx    context.Context // the request's
@@ -134,6 +141,7 @@ type Call struct {
 	failed      bool  // The handler's Failure has no answer yet.
 	panicked    any   // to raise again once the key is held
 	watchdog    watchdog
+	keyless     bool // The handler runs in a transaction, with no key.
 }
 
 // Guards reports whether requests with this method need a key.
@@ -147,6 +155,8 @@ func (g *Guard) Serve(ctx context.Context, c *Call) Served {
 
 	err := c.identify()
 	switch {
+	case errors.Is(err, errNoKey) && g.KeylessTx != nil:
+		return c.serveKeyless()
 	case errors.Is(err, errNoKey) && g.Optional:
 		return Unguarded
 	case err != nil:
@@ -187,6 +197,10 @@ func (v *callValues) Value(key any) any {
 		return v.call
 	case timelimit.Key{}:
 		return v.call.watchdog.deadline
+	case steps.RingKey{}:
+		if ring := v.call.guard.Ring; len(ring) > 0 {
+			return ring
+		}
 	}
 	return v.Context.Value(key)
 }

@@ -47,19 +47,39 @@ func (c *Call) effect(ctx context.Context) ([]byte, error) {
 		c.disposition = c.decide(ctx, failure)
 	}
 
-	switch c.disposition {
-	case Held:
-		c.effectErr = idempotent.ErrOutcomeUnknown
+	usedTx := c.noteTxUse(ctx)
+
+	switch {
+	case c.disposition == Held:
+		c.effectErr = c.withCause(idempotent.ErrOutcomeUnknown, failure)
 		return nil, c.effectErr
-	case Released:
-		c.effectErr = errReleased
+	case c.disposition == Released:
+		c.effectErr = c.withCause(errReleased, failure)
 		return nil, c.effectErr
+	case c.guard.RequiredTx && !usedTx && c.Response.Status() < 400:
+		return nil, errTxUnused
+	case c.keyless:
+		return nil, nil
 	}
-	value, err := c.guard.Ring.Seal(c.record, c.Response.Encode())
+	response := c.Response.Encode()
+	c.warnOfStoredSecrets(response)
+	value, err := c.guard.Ring.Seal(c.record, response)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", idempotent.ErrOutcomeUnknown, err)
 	}
 	return value, nil
+}
+
+// withCause adds to err why the handler failed, for the store to keep with the key. The
+// handler's error goes in as text, so that the store does not act on what it wraps.
+func (c *Call) withCause(err error, failure Failure) error {
+	switch {
+	case c.panicked != nil:
+		return fmt.Errorf("%w: the handler panicked", err)
+	case failure.Err != nil:
+		return fmt.Errorf("%w: the handler failed: %s", err, c.describe(failure.Err))
+	}
+	return fmt.Errorf("%w: the handler answered %d", err, c.Response.Status())
 }
 
 // run calls the handler. A panic passes through the store, which frees the key, unless the

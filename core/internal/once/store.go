@@ -54,7 +54,10 @@ func (c *Call) ask() (idempotent.Result, error) {
 }
 
 func (c *Call) op(record string, fingerprint []byte) idempotent.Op {
-	return idempotent.Op{Key: record, Fingerprint: fingerprint, TTL: c.guard.TTL, TraceID: c.traceID(), RequestID: c.Scope.ID()}
+	return idempotent.Op{
+		Key: record, Fingerprint: fingerprint, TTL: c.guard.TTL,
+		TraceID: c.traceID(), Source: c.source(), RequestID: c.Scope.ID(),
+	}
 }
 
 // traceID returns the ID of the W3C trace that the request belongs to, or else its own.

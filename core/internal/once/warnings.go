@@ -66,6 +66,7 @@ func (g *Guard) optionsLostTo(outer *Guard, sameRecord bool) []string {
 	add("WithKeyTTL", given.TTL > 0 && given.TTL != outer.TTL)
 	add("WithInFlightWait", given.Wait > 0 && given.Wait != outer.Wait)
 	add("WithHandlerTimeout", given.TimeLimit > 0 && given.TimeLimit != outer.TimeLimit)
+	add("WithRequiredTx", given.RequiredTx && !outer.RequiredTx)
 	add("WithKeptStatuses", given.Keep != nil && !keepTheSame(given.Keep, outer.Keep))
 	add("WithMaxRequestBytes", given.MaxRequest > outer.MaxRequest)
 	add("WithMaxResponseBytes", given.MaxResponse > 0 && given.MaxResponse != outer.MaxResponse)
