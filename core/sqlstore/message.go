@@ -1,11 +1,15 @@
 package sqlstore
 
 import (
+	"context"
 	"fmt"
+	"iter"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/belay/belay/core/idempotent"
+	"github.com/belay/belay/core/internal/sqldb"
 	"github.com/belay/belay/core/redact"
 	"github.com/belay/belay/core/sqlstore/driver"
 )
@@ -68,10 +72,40 @@ func decodeHeaders(text string) (headers idempotent.Headers, err error) {
 	return headers, nil
 }
 
-// storedCause is err's text as a column keeps it. It is cut only after it is redacted,
-// since half a secret may not be known for one.
-func storedCause(r *redact.Redactor, err error) string {
-	const limit = 4096
-	text := r.String(err.Error())
-	return strings.ReplaceAll(strings.ToValidUTF8(text[:min(len(text), limit)], "?"), "\x00", "?")
+// storedCause is the text that a column keeps of m's failure. It also masks the secrets of
+// m's value, which an error may quote.
+func storedCause(ctx context.Context, r *redact.Redactor, m idempotent.Message, cause error) string {
+	failure, ok := cause.(*idempotent.MessageError) //nolint:errorlint // The text of an error that wraps one must be kept.
+	if !ok {
+		failure = &idempotent.MessageError{Err: cause}
+	}
+	r = r.For(r.ContextWithBody(ctx, m.Headers.Get("Content-Type"), m.Value))
+	return strings.ReplaceAll(failure.Summary(r.String), "\x00", "?")
+}
+
+// pageRows is how many rows are read at once for a listing.
+const pageRows = 100
+
+// inPages returns the rows of a query in the order of their numbers, which seq reads. The
+// query must end where a condition can follow. The sequence ends after an error.
+func inPages[T any](ctx context.Context, db *sqldb.DB, scan func(driver.Row, *T) (int, error), seq func(T) int64, query string, args ...any) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		var after int64
+		for {
+			page, err := sqldb.Select(ctx, db, scan, query+"seq > ? ORDER BY seq LIMIT ?", slices.Concat(args, []any{after, pageRows})...)
+			if err != nil {
+				var zero T
+				yield(zero, db.Diagnose(ctx, err))
+			}
+			if len(page) == 0 {
+				return
+			}
+			for _, row := range page {
+				if !yield(row, nil) {
+					return
+				}
+			}
+			after = seq(page[len(page)-1])
+		}
+	}
 }

@@ -15,7 +15,8 @@ import (
 
 // A migration is one file for each dialect, named NNNN_subject.sql, and never changes
 // once it is released. Each statement ends with a semicolon at the end of a line, as
-// no comment may. Each can run twice, because MySQL does not roll DDL back.
+// no comment may. Each can run twice, because MySQL does not roll DDL back. An index on a
+// table that may be large has a file of its own, which [migrator.buildIndexes] runs.
 //
 //go:embed migrations
 var migrations embed.FS
@@ -23,6 +24,9 @@ var migrations embed.FS
 // Migrations returns the SQL files that [Migrate] runs, for teams with a migration
 // tool of their own. Run them in the order of their names. A release can add files,
 // but changes none. It panics if d is not a dialect.
+//
+// A file whose name ends in "_index.sql" has one statement, which builds an index without
+// blocking writes. On PostgreSQL, it must not run in a transaction.
 func Migrations(d Dialect) fs.FS {
 	if _, err := d.resolve(); err != nil {
 		panic(err)
@@ -57,6 +61,10 @@ func (s *Store) Migrations() []Migration {
 // has run in the table belay_migrations. Instances can all call it as they start:
 // one does the work, and the others wait for as long as ctx allows. When there is
 // nothing to do, it only reads.
+//
+// On PostgreSQL and MySQL, it builds an index without blocking writes. That takes as long as
+// reading the table, and waits for the transactions that are open. If ctx ends first, the next
+// call builds the index again. A store works without such an index, only more slowly.
 func Migrate(ctx context.Context, db *sql.DB, d Dialect) error {
 	s, err := Open(db, d)
 	if err != nil {
@@ -101,13 +109,22 @@ func (m migrator) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	// The tables of a new database are empty, so their indexes can be built like the rest.
+	hasTables, err := m.holds(ctx, tablesExist(m.db))
+	if err != nil {
+		return err
+	}
+	var indexes []Migration
 	for _, migration := range pending {
+		if migration.isIndex() && hasTables {
+			indexes = append(indexes, migration)
+			continue
+		}
 		if err := m.apply(ctx, migration); err != nil {
 			return fmt.Errorf("%s: %w", migration.Name, err)
 		}
 	}
-	_, err = m.conn.Exec(ctx, unlock)
-	return err
+	return m.buildIndexes(ctx, indexes, unlock)
 }
 
 // createLedger creates the table that lists the migrations that have run, and its schema.
@@ -136,11 +153,18 @@ func (m migrator) apply(ctx context.Context, migration Migration) error {
 		if strings.TrimSpace(statement) == "" {
 			continue
 		}
+		statement = strings.Replace(statement, " INDEX CONCURRENTLY ", " INDEX ", 1) // This is a transaction.
 		if _, err := m.conn.Exec(ctx, statement); err != nil {
 			return err
 		}
 	}
-	_, err := m.conn.Exec(ctx, m.db.Bind("INSERT INTO belay_migrations (name, applied_at) VALUES (?, {now})"), migration.Name)
+	return m.record(ctx, migration)
+}
+
+// record notes that a migration has run.
+func (m migrator) record(ctx context.Context, migration Migration) error {
+	insert := "INSERT INTO belay_migrations (name, applied_at) VALUES (?, {now})" + m.db.Dialect.IfNew()
+	_, err := m.conn.Exec(ctx, m.db.Bind(insert), migration.Name)
 	return err
 }
 

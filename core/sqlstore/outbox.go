@@ -8,9 +8,11 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/belay/belay/core/idempotent"
+	"github.com/belay/belay/core/internal/ctxval"
 	"github.com/belay/belay/core/internal/sqldb"
 	"github.com/belay/belay/core/redact"
 	"github.com/belay/belay/core/sqlstore/driver"
@@ -19,14 +21,21 @@ import (
 // Outbox publishes a message if and only if the transaction that enqueued it commits.
 // It is safe for concurrent use. A database has one, however many values refer to it.
 type Outbox struct {
-	store         *Store
-	insert        string
-	maxSize       int
-	poll, timeout time.Duration
-	publishers    int
-	redactor      *redact.Redactor
-	enqueueHooks  []func(context.Context, *idempotent.Message)
-	relayHooks    []func(context.Context, RelayEvent)
+	db *sqldb.DB
+
+	maxSize                int // zero for what a broker's defaults take
+	poll, timeout          time.Duration
+	publishers, stragglers int
+	giveUpAfter            int
+	deadLetter             func(context.Context, idempotent.Message, error) error
+	redactor               *redact.Redactor
+	enqueueHooks           []func(context.Context, *idempotent.Message)
+	relayHooks             []func(context.Context, RelayEvent)
+
+	log          jobLog
+	identity     identity
+	notifier     notifier
+	activeRelays atomic.Int32
 }
 
 // NewOutbox returns the outbox in s's database. It does not connect.
@@ -35,8 +44,12 @@ func NewOutbox(s *Store, opts ...OutboxOption) *Outbox {
 		panic("sqlstore: NewOutbox: the store is nil")
 	}
 	o := &Outbox{
-		store: s, maxSize: 1_000_000, poll: 100 * time.Millisecond, timeout: 10 * time.Second, publishers: 64, redactor: redact.Default(),
-		insert: s.db.Bind("INSERT INTO belay_outbox (" + messageColumns + ", lane, created_at, attempts) VALUES (" + messagePlaceholders + ", ?, {now}, 0)"),
+		db:         s.db,
+		poll:       100 * time.Millisecond,
+		timeout:    10 * time.Second,
+		publishers: 64,
+		stragglers: 4096,
+		identity:   identity{db: s.db},
 	}
 	for _, opt := range opts {
 		opt(o)
@@ -57,7 +70,8 @@ var ErrInvalidMessage = idempotent.Permanent(errors.New("sqlstore: the message i
 //
 // A message needs a Topic, with no space or control character. That, its ID and its Key
 // have up to 1,024 bytes each. Its headers follow HTTP's rules, which every broker
-// accepts. [WithMaxMessageSize] limits the whole.
+// accepts. [WithMaxMessageSize] limits the whole. If the effect's store is on another
+// database than the outbox, the error is [ErrWrongDatabase].
 func (o *Outbox) Enqueue(ctx context.Context, messages ...idempotent.Message) error {
 	tx, err := DriverTx(ctx)
 	if err != nil {
@@ -73,6 +87,23 @@ func (o *Outbox) EnqueueTx(ctx context.Context, tx *sql.Tx, messages ...idempote
 
 // EnqueueDriverTx is [Outbox.EnqueueTx] for packages that implement [driver.Pool].
 func (o *Outbox) EnqueueDriverTx(ctx context.Context, tx driver.Executor, messages ...idempotent.Message) error {
+	ctx = ctxval.Request(ctx)
+	messages, err := o.prepare(ctx, messages)
+	if err != nil || len(messages) == 0 {
+		return err
+	}
+	if err := o.checkDatabase(ctx, tx); err != nil {
+		return err
+	}
+	if err := insertMessages(ctx, o.db, tx, messages...); err != nil {
+		return err
+	}
+	o.announce(len(messages))
+	return nil
+}
+
+// prepare returns copies of the messages, as they are to be stored.
+func (o *Outbox) prepare(ctx context.Context, messages []idempotent.Message) ([]idempotent.Message, error) {
 	messages = slices.Clone(messages)
 	for i := range messages {
 		m := &messages[i]
@@ -81,24 +112,38 @@ func (o *Outbox) EnqueueDriverTx(ctx context.Context, tx driver.Executor, messag
 			hook(ctx, m)
 		}
 		if err := o.check(*m); err != nil {
-			return fmt.Errorf("%w: %w", ErrInvalidMessage, err)
+			return nil, fmt.Errorf("%w: %w", ErrInvalidMessage, err)
 		}
-	}
-	for _, m := range messages {
 		if m.ID == "" {
 			m.ID = newID(time.Now())
 		}
+	}
+	return messages, nil
+}
+
+func insertMessages(ctx context.Context, db *sqldb.DB, tx driver.Executor, messages ...idempotent.Message) error {
+	const insert = "INSERT INTO belay_outbox (" + messageColumns + ", lane, created_at, attempts) VALUES (" + messagePlaceholders + ", ?, {now}, 0)"
+	for _, m := range messages {
 		lane := idempotent.Key("lane", cmp.Or(m.Key, m.ID))
-		if _, err := tx.Exec(ctx, o.insert, messageArgs(m, []byte(lane))...); err != nil {
+		if _, err := tx.Exec(ctx, db.Bind(insert), messageArgs(m, []byte(lane))...); err != nil {
 			return fmt.Errorf("sqlstore: enqueuing a message: %w", err)
 		}
 	}
 	return nil
 }
 
+const (
+	maxNameSize = 1024
+
+	// By default, a message must fit in franz-go's batch of 1,000,012 bytes, which is less than
+	// a Kafka broker or NATS takes. What is left over is for the batch's framing and a new ID.
+	defaultMaxSize = 999_000
+	// headerFraming is the most that either broker adds to a header.
+	headerFraming = 16
+)
+
 // check refuses what a broker would, since the relay could only try it for ever.
 func (o *Outbox) check(m idempotent.Message) error {
-	const maxName = 1024
 	size := len(m.Topic) + len(m.ID) + len(m.Key) + len(m.Value)
 	for _, h := range m.Headers {
 		if h.Name == "" || strings.ContainsFunc(h.Name, notInToken) || strings.ContainsFunc(h.Value, isControl) {
@@ -106,13 +151,14 @@ func (o *Outbox) check(m idempotent.Message) error {
 		}
 		size += len(h.Name) + len(h.Value)
 	}
+	maxSize := cmp.Or(o.maxSize, defaultMaxSize-headerFraming*len(m.Headers))
 	switch {
 	case m.Topic == "" || strings.Contains(m.Topic, " ") || strings.ContainsFunc(m.Topic, isControl):
 		return fmt.Errorf("the topic %.64q is empty, or has a space or a control character", m.Topic)
-	case max(len(m.Topic), len(m.ID), len(m.Key)) > maxName:
-		return fmt.Errorf("its topic, ID or key has more than %d bytes", maxName)
-	case size > o.maxSize:
-		return fmt.Errorf("it has %d bytes, more than %d", size, o.maxSize)
+	case max(len(m.Topic), len(m.ID), len(m.Key)) > maxNameSize:
+		return fmt.Errorf("its topic, ID or key has more than %d bytes", maxNameSize)
+	case size > maxSize:
+		return fmt.Errorf("it has %d bytes, more than %d; if the broker takes more, use WithMaxMessageSize", size, maxSize)
 	}
 	return nil
 }
@@ -122,27 +168,4 @@ func isControl(r rune) bool { return r < ' ' || r == 0x7f }
 // notInToken follows RFC 9110, section 5.6.2.
 func notInToken(r rune) bool {
 	return r <= ' ' || r > '~' || strings.ContainsRune(`"(),/:;<=>?@[\]{}`, r)
-}
-
-// Backlog is what an [Outbox] has still to publish.
-type Backlog struct {
-	Messages int64
-	// Failing counts the messages that have been tried and refused.
-	Failing int64
-	// Lag is the age of the oldest message, or zero.
-	Lag time.Duration
-}
-
-// Backlog measures the outbox, by reading through it.
-func (o *Outbox) Backlog(ctx context.Context) (Backlog, error) {
-	rows, err := sqldb.Select(ctx, o.store.db, func(r driver.Row, b *Backlog) (int, error) {
-		var lag int64
-		err := r.Scan(&b.Messages, &b.Failing, &lag)
-		b.Lag = time.Duration(lag) * time.Millisecond
-		return 0, err
-	}, "SELECT COUNT(*), COUNT(retry_at), COALESCE({now} - MIN(created_at), 0) FROM belay_outbox")
-	if err != nil {
-		return Backlog{}, o.store.db.Diagnose(ctx, err)
-	}
-	return rows[0], nil
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"log/slog"
+	"math"
 	"time"
 
 	"github.com/belay/belay/core/idempotent"
@@ -22,21 +24,54 @@ func mustBeWithin[N cmp.Ordered](option string, n, least, most N) N {
 }
 
 // WithMaxMessageSize limits a message's topic, ID, key, headers and value together, to
-// at most 16 MiB. The default is 1,000,000 bytes, about what Kafka and NATS accept.
+// at most 16 MiB. Leave room for what the broker adds. The default is 999,000 bytes, less 16
+// for each header, which Kafka and NATS accept with their own defaults.
 func WithMaxMessageSize(bytes int) OutboxOption {
 	return func(o *Outbox) { o.maxSize = mustBeWithin("WithMaxMessageSize", bytes, 1, sqldb.MaxBatchBytes) }
 }
 
-// WithRelayInterval sets how often an idle relay looks for messages: from a millisecond
-// to a minute, and 100 ms by default.
+// WithRelayInterval sets how often an idle relay looks for messages whose commit did not
+// wake it: from a millisecond to a minute, and 100 ms by default.
 func WithRelayInterval(d time.Duration) OutboxOption {
 	return func(o *Outbox) { o.poll = mustBeWithin("WithRelayInterval", d, time.Millisecond, time.Minute) }
 }
 
-// WithPublishers sets how many messages, each with another key, a relay publishes at
-// once: from 1 to 512, and 64 by default. It retries up to as many again beside them.
+// WithPublishers sets a strict limit, from 1 to 512, on how many messages a relay publishes
+// at once. Each has another key. The relay retries up to as many again beside them.
+//
+// Without this option the limit is 64, but a call that takes eight times as long as is usual
+// stops counting against it, so that a few calls that hang cannot occupy every publisher. Up
+// to 4,096 such calls run beside the others.
 func WithPublishers(n int) OutboxOption {
-	return func(o *Outbox) { o.publishers = mustBeWithin("WithPublishers", n, 1, relayBatch) }
+	return func(o *Outbox) {
+		o.publishers = mustBeWithin("WithPublishers", n, 1, 512)
+		o.stragglers = 0
+	}
+}
+
+// WithRelayDeadLetter gives up a message that has been refused that many times, so that the
+// later ones with its key go on without it. The relay hands write the message and an
+// [*idempotent.MessageError], and deletes the message once write returns nil. [DeadLetters.Add]
+// is such a function, and [DeadLetters.Retry] puts its letter back in the outbox.
+//
+// An outage is not a refusal, so no message is given up for a time-out, a network error or
+// [idempotent.ErrUnavailable]. An [idempotent.Permanent] error is tried three times at most.
+// After the first few, attempts are about four seconds apart.
+func WithRelayDeadLetter(attempts int, write func(context.Context, idempotent.Message, error) error) OutboxOption {
+	return func(o *Outbox) {
+		if write == nil {
+			panic("sqlstore: WithRelayDeadLetter: the function is nil")
+		}
+		o.giveUpAfter = mustBeWithin("WithRelayDeadLetter", attempts, 1, math.MaxInt32)
+		o.deadLetter = write
+	}
+}
+
+// WithRelayLogger sets where the outbox reports trouble, such as a refused message or a
+// database that is away. Each kind of record is written at most once in 30 seconds, and is
+// redacted. Nil, the default, means [slog.Default].
+func WithRelayLogger(log *slog.Logger) OutboxOption {
+	return func(o *Outbox) { o.log.to = log }
 }
 
 // WithPublishTimeout limits each call of a relay's publish function: from a millisecond
@@ -48,7 +83,7 @@ func WithPublishTimeout(d time.Duration) OutboxOption {
 // WithRelayRedactor sets what redacts the error that is kept with a refused message.
 // Nil, the default, means [redact.Default].
 func WithRelayRedactor(r *redact.Redactor) OutboxOption {
-	return func(o *Outbox) { o.redactor = cmp.Or(r, redact.Default()) }
+	return func(o *Outbox) { o.redactor = r }
 }
 
 // WithEnqueueHook calls hook on a copy of each message, before it is checked and
@@ -82,4 +117,8 @@ type RelayEvent struct {
 	Lag time.Duration
 	// Err is nil if the message was published. It is not redacted.
 	Err error
+	// Attempt counts the tries of the message, including this one.
+	Attempt int
+	// DeadLettered means that the message was given up after Err. See [WithRelayDeadLetter].
+	DeadLettered bool
 }

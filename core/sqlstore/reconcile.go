@@ -54,7 +54,7 @@ func WithKeyPrefix(prefix string) ReconcileOption {
 // The record is leased while resolve runs, so no retry or other instance acts on it. A
 // resolved record keeps its expiry, or lasts an hour if that is longer.
 //
-// Reconcile reads the whole table once, so call it from time to time, and before
+// Reconcile reads only the pending records. Call it from time to time, and before
 // [Store.Purge]. It goes on after a record fails, and returns the first error.
 func (s *Store) Reconcile(ctx context.Context, resolve func(context.Context, Record) (Resolution, error), opts ...ReconcileOption) (Reconciled, error) {
 	if resolve == nil {
@@ -90,8 +90,8 @@ type reconciler struct {
 	firstErr error
 }
 
-// find sends the keys that may be stuck. The state has no index, which every claim would
-// pay for, so a page can take long and has no time limit but ctx.
+// find sends the keys that may be stuck. Until the index of pending records has been built,
+// a page can take long, so it has no time limit but ctx.
 func (r *reconciler) find(ctx context.Context, keys chan<- string) error {
 	query := r.store.db.Bind(`SELECT op_key FROM belay_idempotency
 		WHERE op_key >= ? AND op_key <= ? AND state = 'pending' AND lease_until < {now} ORDER BY op_key LIMIT 500`)

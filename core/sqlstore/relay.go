@@ -3,149 +3,133 @@ package sqlstore
 import (
 	"context"
 	"errors"
-	"fmt"
-	"sync"
+	"log/slog"
 	"time"
 
 	"github.com/belay/belay/core/idempotent"
+	"github.com/belay/belay/core/internal/relay"
 )
 
 // Relay hands the outbox's messages to publish, and deletes each one for which it
 // returns nil. A message can be published twice, with the same ID, but never before
 // the earlier ones with its Key have been. The broker adapters have publish functions.
 //
-// If publish fails or panics, the message is tried again for ever, after pauses of up
-// to five seconds. Those behind it with the same Key wait, and no others.
+// Keys take turns, and none waits for another. If publish fails or panics, the message is
+// tried again after pauses of up to five seconds: for ever, or until [WithRelayDeadLetter]
+// gives it up. Only the messages behind it with the same Key wait.
 //
 // Every instance can run a relay. One works, and another takes over when it stops, or
-// one lease ([WithLease]) after it has died.
+// one lease ([WithLease]) after it has died. The one that works is woken by each commit
+// in its own process and, on a store from pgxstore, in any process. It finds other
+// messages within its interval ([WithRelayInterval]).
 //
-// Relay runs until ctx ends, and returns its error. It waits for as long as the database
-// is away. If the database answers but refuses, as when a table is missing, it returns
-// that error: within a second at its start, and later after about a minute.
+// Relay runs until ctx ends, and returns its error once every call of publish has
+// returned. It waits for as long as the database is away, busy, full or read-only. It
+// returns an error that only a person can mend, such as a missing table: within a second
+// at its start, and later after about a minute.
 func (o *Outbox) Relay(ctx context.Context, publish func(context.Context, idempotent.Message) error) error {
 	if publish == nil {
 		return errors.New("sqlstore: Relay: the publish function is nil")
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	ended := make(chan error, 2)
-	var jobs sync.WaitGroup
-	// Retries are a job of their own, so that however many there are, and however
-	// slowly they fail, they take no time from the messages that can be published.
-	for job, query := range map[string]string{"outbox": selectFresh, "outbox retries": selectRefused} {
-		r := &relay{Outbox: o, publish: publish, queue: outboxQueue{store: o.store, query: query, limit: 16}}
-		l := leader{store: o.store, job: []byte(job), round: r.round, failed: func(err error) { o.report(ctx, RelayEvent{Err: err}) }}
-		jobs.Go(func() { ended <- l.run(ctx) })
+	r := &relayJob{Outbox: o, table: &outboxTable{db: o.db}}
+	r.scheduler = relay.New(ctx, relay.Config{
+		Table:      r.table,
+		Publish:    (&publisher{Outbox: o, publish: publish}).attempt,
+		Publishers: o.publishers,
+		Stragglers: o.stragglers,
+		Interval:   o.poll,
+	})
+	l := &leader{
+		db:      o.db,
+		leases:  []string{"outbox", "outbox retries"},
+		step:    r.step,
+		standBy: r.standBy,
+		failed:  r.failed,
+		signals: r.scheduler.Signals(),
+		stalled: r.scheduler.Stalled,
 	}
-	err := <-ended
+	defer l.resign(ctx)
+
+	err := l.run(ctx)
 	cancel()
-	jobs.Wait()
+	r.deactivate()
+	// What has been published is deleted even now, or it would all be published again.
+	ctx = context.WithoutCancel(ctx)
+	if err := r.scheduler.Finish(ctx); err != nil {
+		o.log.write(ctx, slog.LevelWarn, "sqlstore: the relay stopped before it could delete what it had published, so that will be published again", "error", err)
+	}
 	return err
+}
+
+// Active reports whether a call of [Outbox.Relay] on this value is the one that works. It
+// is false while the relay stands by for another instance's.
+func (o *Outbox) Active() bool { return o.activeRelays.Load() > 0 }
+
+// indexCheckInterval is how often a relay looks whether the index of lanes exists.
+const indexCheckInterval = time.Minute
+
+// relayJob is one call of [Outbox.Relay], as the job of a [leader].
+type relayJob struct {
+	*Outbox
+	table     *outboxTable
+	scheduler *relay.Scheduler
+
+	indexChecked  time.Time
+	warnedOfIndex bool
+	standingBy    bool
+	stopWaking    func() // not nil while the relay is active
+}
+
+func (r *relayJob) step(ctx context.Context) (time.Duration, error) {
+	if r.stopWaking == nil {
+		r.stopWaking = r.wakeOnCommits(ctx, r.scheduler)
+		r.activeRelays.Add(1)
+	}
+	if r.standingBy {
+		r.standingBy = false
+		r.log.write(ctx, slog.LevelInfo, "sqlstore: the relay has taken over")
+	}
+	if time.Since(r.indexChecked) > indexCheckInterval {
+		if err := r.table.checkIndex(ctx); err != nil {
+			return 0, err
+		}
+		r.indexChecked = time.Now()
+	}
+	pause, err := r.scheduler.Step(ctx)
+	if err == nil && !r.table.indexed && !r.warnedOfIndex {
+		r.warnedOfIndex = true
+		r.log.write(ctx, slog.LevelWarn, "sqlstore: the outbox has no index of keys, so a busy or refused key can slow the others; run Migrate")
+	}
+	return pause, err
+}
+
+func (r *relayJob) standBy(ctx context.Context, taken bool) error {
+	r.deactivate()
+	if taken && !r.standingBy {
+		r.standingBy = true
+		r.log.write(ctx, slog.LevelInfo, "sqlstore: the relay stands by, because another instance has the lease")
+	}
+	return r.scheduler.Suspend(ctx)
+}
+
+func (r *relayJob) deactivate() {
+	if r.stopWaking != nil {
+		r.stopWaking()
+		r.stopWaking = nil
+		r.activeRelays.Add(-1)
+	}
+}
+
+func (r *relayJob) failed(ctx context.Context, err error) {
+	r.indexChecked = time.Time{} // The index may have been dropped.
+	r.log.write(ctx, slog.LevelWarn, "sqlstore: the relay cannot use the database, and will try again", "error", err)
+	r.report(ctx, RelayEvent{Err: err})
 }
 
 func (o *Outbox) report(ctx context.Context, e RelayEvent) {
 	for _, hook := range o.relayHooks {
 		hook(ctx, e)
 	}
-}
-
-type relay struct {
-	*Outbox
-	publish func(context.Context, idempotent.Message) error
-	queue   outboxQueue
-}
-
-func (r *relay) round(ctx context.Context) (time.Duration, error) {
-	began := time.Now()
-	rows, err := r.queue.next(ctx)
-	if len(rows) == 0 {
-		return rest(r.poll, began), err
-	}
-	r.publishAll(ctx, rows)
-
-	var published []int64
-	refused := make(map[refusal][]int64)
-	for _, row := range rows {
-		if row.published {
-			published = append(published, row.seq)
-		} else if row.failure != nil {
-			why := refusal{row.attempts + 1, storedCause(r.redactor, row.failure)}
-			refused[why] = append(refused[why], row.seq)
-		}
-	}
-	// Even when stopping, or all of them would be published again.
-	if err := r.queue.remove(context.WithoutCancel(ctx), published); err != nil {
-		return 0, err
-	}
-	for why, seqs := range refused {
-		if err := r.queue.postpone(ctx, seqs, why); err != nil {
-			return 0, err
-		}
-	}
-	if len(published) == 0 && rows[0].attempts > 0 {
-		return r.poll, nil // The broker may be away.
-	}
-	return 0, nil
-}
-
-// publishAll goes through the rows of each key in order, up to the first that fails.
-func (r *relay) publishAll(ctx context.Context, rows []outboxRow) {
-	lanes := byKey(rows)
-	waiting := make(chan []*outboxRow, len(lanes))
-	for _, lane := range lanes {
-		waiting <- lane
-	}
-	close(waiting)
-
-	// The round ends in time to renew the lease, but a slow start cannot make it empty.
-	closing := time.Now().Add(r.store.db.Lease / 3)
-	var publishers sync.WaitGroup
-	for range min(r.publishers, len(lanes)) {
-		publishers.Go(func() {
-			for lane := range waiting {
-				for _, row := range lane {
-					r.publishOne(ctx, row)
-					if ctx.Err() != nil || time.Now().After(closing) {
-						return
-					}
-					if !row.published {
-						break
-					}
-				}
-			}
-		})
-	}
-	publishers.Wait()
-}
-
-// byKey groups rows, oldest key first. A row with no key is alone.
-func byKey(rows []outboxRow) (lanes [][]*outboxRow) {
-	laneOf := make(map[string]int)
-	for i := range rows {
-		key := rows[i].message.Key
-		if _, ok := laneOf[key]; !ok || key == "" {
-			laneOf[key], lanes = len(lanes), append(lanes, nil)
-		}
-		lanes[laneOf[key]] = append(lanes[laneOf[key]], &rows[i])
-	}
-	return lanes
-}
-
-func (r *relay) publishOne(ctx context.Context, row *outboxRow) {
-	limited, cancel := context.WithTimeout(ctx, r.timeout)
-	defer cancel()
-	row.failure = recovered(func() error { return r.publish(limited, row.message) })
-	row.published = row.failure == nil
-	r.report(ctx, RelayEvent{Message: row.message, Lag: time.Since(row.enqueued), Err: row.failure})
-}
-
-// recovered turns a panic in the user's code into its error.
-func recovered(f func() error) (err error) {
-	defer func() {
-		if r := recover(); r != nil {
-			err = fmt.Errorf("panic: %v", r)
-		}
-	}()
-	return f()
 }

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"sync"
 	"testing"
@@ -21,6 +22,7 @@ import (
 
 func TestMain(m *testing.M) {
 	_ = mysql.SetLogger(&mysql.NopLogger{}) // It would log every fault that the tests cause.
+	slog.SetDefault(slog.New(slog.DiscardHandler))
 	m.Run()
 }
 

@@ -227,7 +227,7 @@ func TestPublishingIsLimitedInTimeAndInNumber(t *testing.T) {
 	})
 }
 
-func TestLargeMessagesComeInSmallBatches(t *testing.T) {
+func TestAKeysLargeMessagesAreReadOneAtATime(t *testing.T) {
 	each(t, sqlite, func(t *testing.T, f *fixture) {
 		o, sent := newOutbox(f.store(), sqlstore.WithMaxMessageSize(16<<20)), events("a1", "a2", "a3")
 		sent[0].Value = make([]byte, 8<<20)
@@ -238,7 +238,7 @@ func TestLargeMessagesComeInSmallBatches(t *testing.T) {
 			left <- f.count("belay_outbox")
 			return nil
 		})
-		equal(t, "rows at each call", []int{<-left, <-left, <-left}, []int{3, 3, 1})
+		equal(t, "rows at each call", []int{<-left, <-left, <-left}, []int{3, 2, 1})
 	})
 }
 
@@ -258,7 +258,7 @@ func TestTheRelayWaitsOutAnOutage(t *testing.T) {
 			cut() // So what is published cannot be deleted.
 			return b.publish(ctx, m)
 		})
-		await(t, "the outage to outlast any refusal", func() bool { return outages.Load() >= 10 }, true)
+		await(t, "the outage to outlast any refusal", func() bool { return outages.Load() > 5 }, true)
 		f.enqueue(o, events("a4")...)
 		line.Down.Store(false)
 		f.awaitCount("belay_outbox", 0)

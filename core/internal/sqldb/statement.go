@@ -64,13 +64,14 @@ func ReadBatch[T any](ctx context.Context, x driver.Executor, scan func(driver.R
 	return batch, nil
 }
 
-// Diagnose wraps err in [idempotent.ErrUnavailable] if the database is busy or does not
-// answer. It does not wrap an error that waiting would not mend, such as a missing table.
+// Diagnose wraps err in [idempotent.ErrUnavailable] if the database is busy, read-only or
+// full, or does not answer. It does not wrap an error that waiting would not mend, such as a
+// missing table.
 func (db *DB) Diagnose(ctx context.Context, err error) error {
 	if err == nil {
 		return nil
 	}
-	if isRetryable(err) || errors.Is(err, context.DeadlineExceeded) || db.ping(ctx) != nil {
+	if sqlerr.Is(err, sqlerr.Retryable|sqlerr.Passing) || errors.Is(err, context.DeadlineExceeded) || db.ping(ctx) != nil {
 		return Unavailable(err)
 	}
 	return fmt.Errorf("sqlstore: %w", err)

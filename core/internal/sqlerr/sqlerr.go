@@ -23,6 +23,11 @@ const (
 	ReadOnly
 	// Forbidden means that the role lacks a privilege.
 	Forbidden
+	// Passing is a state of the server that ends without a change to the program or its
+	// tables: it is read-only, full, overloaded or shutting down.
+	Passing
+	// IndexExists is MySQL's answer to building an index twice.
+	IndexExists
 )
 
 // Is reports whether err, or an error that it wraps, has any of the facts in c.
@@ -98,7 +103,7 @@ func stateClass(state string) Class {
 	case "25P02": // in_failed_sql_transaction
 		return Aborted | Rejected
 	case "25006": // read_only_sql_transaction, as after a fail-over
-		return ReadOnly
+		return ReadOnly | Passing
 	case "42501": // insufficient_privilege
 		return Forbidden | Rejected
 	case "40002": // transaction_integrity_constraint_violation
@@ -107,12 +112,13 @@ func stateClass(state string) Class {
 	switch state[:2] {
 	case "08", // connection exception
 		"25",       // invalid transaction state, which includes the time-outs of a transaction
-		"26",       // a prepared statement is missing, as behind a pooler
-		"28",       // invalid authorization
 		"40",       // transaction rollback
 		"53",       // insufficient resources
 		"57",       // operator intervention
-		"58", "72", // system error, snapshot failure
+		"58", "72": // system error, snapshot failure
+		return Passing
+	case "26", // a prepared statement is missing, as behind a pooler
+		"28",       // invalid authorization
 		"F0", "XX": // configuration file error, internal error
 		return 0
 	}
@@ -126,7 +132,15 @@ func mysqlClass(number uint64) Class {
 	case 1020, 1205, 1213, 3572: // ER_CHECKREAD, ER_LOCK_WAIT_TIMEOUT, ER_LOCK_DEADLOCK, ER_LOCK_NOWAIT
 		return Retryable
 	case 1792: // ER_CANT_EXECUTE_IN_READ_ONLY_TRANSACTION
-		return ReadOnly
+		return ReadOnly | Passing
+	case 1036, 1290, 1836, 1874, // the table or the server is read-only
+		1021, 1114, // the disk or the table is full
+		1037, 1038, 1040, 1041, 1203, 1226, 1461, // out of memory, connections or prepared statements
+		1053, 1317, 1927, 1969, 3024, 4031, // shutting down, or the statement or session was ended
+		1047, 1180, 3100, 3101: // a node of Galera or Group Replication is not ready
+		return Passing
+	case 1061: // ER_DUP_KEYNAME
+		return IndexExists
 	case 1197: // ER_TRANS_CACHE_FULL: the transaction is too large for the binary log
 		return Rejected
 	}
@@ -141,6 +155,8 @@ func sqliteClass(extended int64) Class {
 	switch extended & 0xff {
 	case 5, 6: // SQLITE_BUSY, SQLITE_LOCKED
 		return Retryable
+	case 7, 8, 9, 10, 13: // SQLITE_NOMEM, _READONLY, _INTERRUPT, _IOERR, _FULL
+		return Passing
 	case 19: // SQLITE_CONSTRAINT
 		return Rejected
 	}

@@ -26,10 +26,11 @@ func TestClasses(t *testing.T) {
 		{state("22012"), Rejected},
 		{state("U1234"), Rejected}, // a trigger's own code
 		{state("25P02"), Aborted | Rejected},
-		{state("25006"), ReadOnly},
-		{state("57P01"), 0},
-		{state("53100"), 0},
-		{state("40003"), 0},
+		{state("25006"), ReadOnly | Passing},
+		{state("57P01"), Passing},
+		{state("53100"), Passing},
+		{state("40003"), Passing},
+		{state("XX001"), 0},
 		{state(""), 0},
 	} {
 		if got := classify(c.err); got != c.want {
