@@ -1,5 +1,3 @@
-// Package kafka connects an [idempotent.Consumer] and an outbox to Kafka, through
-// franz-go.
 package kafka
 
 import (
@@ -8,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -30,7 +29,8 @@ const commitTimeout = 10 * time.Second
 // It runs until ctx ends, and then drains, commits, leaves the group and returns the
 // context's error. It stops in the same way, with another error, if a message can be
 // neither handled nor dead-lettered, a topic is deleted, or the brokers refuse the
-// client for good. It waits out their absence, which [kgo.WithLogger] shows.
+// client for good. It waits for brokers that are away, for a topic that does not exist yet,
+// and for a group that turns it away, and reports each as an [idempotent.Alert].
 //
 // A record without a Belay-Id header gets the ID "topic/partition/offset/timestamp".
 func Consume(ctx context.Context, c *idempotent.Consumer, opts ...kgo.Opt) error {
@@ -39,7 +39,7 @@ func Consume(ctx context.Context, c *idempotent.Consumer, opts ...kgo.Opt) error
 	}
 	running, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	g := &group{ctx: running, stop: stop, consumer: c, partitions: make(map[topicPartition]*partition)}
+	g := &group{ctx: running, stop: stop, partitions: make(map[topicPartition]*partition)}
 	defaults := []kgo.Opt{
 		kgo.ConsumerGroup(c.Name()),
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()),
@@ -57,12 +57,17 @@ func Consume(ctx context.Context, c *idempotent.Consumer, opts ...kgo.Opt) error
 	if err != nil {
 		return fmt.Errorf("kafka: %w", err)
 	}
-	if len(client.GetConsumeTopics()) == 0 && client.OptValue(kgo.ConsumeRegex) == false {
+	subscribed := subscriptionOf(client)
+	g.consumer = c.ForSource(subscribed.String())
+	if len(subscribed.topics) == 0 && !subscribed.isRegex {
 		stop(errors.New("kafka: there is nothing to consume: see kgo.ConsumeTopics"))
 	}
+	var watcher sync.WaitGroup
+	watcher.Go(func() { watchTopics(running, c, client, subscribed) })
 	for running.Err() == nil {
 		g.poll(client)
 	}
+	watcher.Wait()
 	// Leaving the group revokes what is still assigned.
 	client.CloseAllowingRebalance()
 	for _, p := range g.partitions {
@@ -93,8 +98,8 @@ type group struct {
 func (g *group) poll(client *kgo.Client) {
 	defer client.AllowRebalance()
 	client.PollFetches(g.ctx).EachPartition(func(fetched kgo.FetchTopicPartition) {
-		if fetched.Err != nil && !passing(fetched.Err) {
-			g.stop(fmt.Errorf("kafka: fetching partition %d of %q: %w", fetched.Partition, fetched.Topic, fetched.Err))
+		if fetched.Err != nil && g.ctx.Err() == nil {
+			g.fetchFailed(fetched)
 		}
 		if len(fetched.Records) == 0 {
 			return
@@ -114,16 +119,31 @@ func (g *group) poll(client *kgo.Client) {
 	})
 }
 
-// passing reports whether the client recovers from err by itself.
-func passing(err error) bool {
+func (g *group) fetchFailed(fetched kgo.FetchTopicPartition) {
+	err := fmt.Errorf("kafka: fetching partition %d of %q: %w", fetched.Partition, fetched.Topic, fetched.Err)
+	if session, ok := errors.AsType[*kgo.ErrGroupSession](err); ok {
+		err = fmt.Errorf("kafka: %w", session)
+		kind := idempotent.AlertBrokerAway
+		if _, answered := errors.AsType[*kerr.Error](err); answered {
+			kind = idempotent.AlertJoinRefused
+		}
+		g.consumer.Alert(g.ctx, kind, err)
+	}
+	if !recoverable(err) {
+		g.stop(err)
+	}
+}
+
+// recoverable reports whether the client recovers from err by itself.
+func recoverable(err error) bool {
 	_, session := errors.AsType[*kgo.ErrGroupSession](err)
 	_, truncated := errors.AsType[*kgo.ErrDataLoss](err)
 	_, network := errors.AsType[net.Error](err)
-	refused := slices.ContainsFunc([]error{
+	refused := isAny(err,
 		kerr.GroupAuthorizationFailed, kerr.TopicAuthorizationFailed, kerr.SaslAuthenticationFailed,
 		kerr.InvalidGroupID, kerr.InvalidSessionTimeout, kerr.InconsistentGroupProtocol, kerr.FencedInstanceID,
 		kerr.UnknownTopicID, // The topic was deleted, and this client would never read a new one.
-	}, func(refusal error) bool { return errors.Is(err, refusal) })
+	)
 	return !refused && (session || truncated || network || kerr.IsRetriable(err) || kgo.IsRetryableBrokerErr(err))
 }
 

@@ -1,10 +1,13 @@
 package kafka
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"net"
+	"slices"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/belay/belay/core/idempotent"
@@ -18,6 +21,9 @@ const idHeader = "Belay-Id"
 // it, for an outbox's relay. The ID travels in the header Belay-Id. Messages with one
 // key stay in order as long as the client's partitioner keeps them together, as the
 // default one does.
+//
+// The error is [idempotent.Permanent] for a record that is too large or invalid, and
+// [idempotent.ErrUnavailable] while the brokers are away or a partition has no leader.
 func Publisher(client *kgo.Client) func(context.Context, idempotent.Message) error {
 	return func(ctx context.Context, m idempotent.Message) error {
 		// Once a record is in flight, the client waits for its answer whatever becomes
@@ -31,22 +37,42 @@ func Publisher(client *kgo.Client) func(context.Context, idempotent.Message) err
 			err = ctx.Err()
 		}
 		if err != nil {
-			return fmt.Errorf("kafka: producing to %q: %w", m.Topic, err)
+			return classify(fmt.Errorf("kafka: producing to %q: %w", m.Topic, err))
 		}
 		return nil
 	}
 }
 
+// classify marks the error of a produce as [Publisher] says.
+func classify(err error) error {
+	_, network := errors.AsType[net.Error](err)
+	switch {
+	case isAny(err, kerr.MessageTooLarge, kerr.RecordListTooLarge, kerr.InvalidRecord, kerr.InvalidTopicException):
+		return idempotent.Permanent(err)
+	case isAny(err, kerr.UnknownTopicOrPartition, kerr.UnknownTopicID): // The client has already waited for the topic.
+		return err
+	case network, kerr.IsRetriable(err), kgo.IsRetryableBrokerErr(err), isAny(err, kgo.ErrRecordTimeout, kgo.ErrRecordRetries, kgo.ErrMaxBuffered):
+		return fmt.Errorf("%w: %w", idempotent.ErrUnavailable, err)
+	}
+	return err
+}
+
+func isAny(err error, targets ...error) bool {
+	return slices.ContainsFunc(targets, func(target error) bool { return errors.Is(err, target) })
+}
+
 // DeadLetter returns a function for [idempotent.WithDeadLetter] that produces to topic,
-// which must exist. The record is described at [idempotent.Message.DeadLetter]. A nil
-// redactor means [redact.Default]. It panics if topic is empty.
+// which must exist. The record is described at [idempotent.Message.DeadLetter], and what
+// happens if it is too large at [idempotent.Message.PublishDeadLetter]. A nil redactor means
+// [redact.Default]. It panics if topic is empty.
 func DeadLetter(client *kgo.Client, topic string, r *redact.Redactor) func(context.Context, idempotent.Message, error) error {
 	if topic == "" {
 		panic("kafka: DeadLetter: the topic is empty")
 	}
-	publish, r := Publisher(client), cmp.Or(r, redact.Default())
+	publish := Publisher(client)
 	return func(ctx context.Context, m idempotent.Message, cause error) error {
-		return publish(ctx, m.DeadLetter(topic, cause, r.String))
+		redactor := r.For(r.ContextWithBody(ctx, m.Headers.Get("Content-Type"), m.Value))
+		return m.PublishDeadLetter(ctx, topic, cause, redactor.String, publish)
 	}
 }
 

@@ -73,7 +73,8 @@ func (p *partition) push(records []*kgo.Record) {
 			p.bytes += len(h.Key) + len(h.Value)
 		}
 	}
-	if p.backlog = append(p.backlog, records...); p.bytes >= pauseAt {
+	p.backlog = append(p.backlog, records...)
+	if p.bytes >= pauseAt {
 		p.client.PauseFetchPartitions(map[string][]int32{p.topic: {p.number}})
 	}
 	select {

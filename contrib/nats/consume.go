@@ -1,14 +1,12 @@
-// Package nats connects an [idempotent.Consumer] and an outbox to NATS JetStream.
 package nats
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/belay/belay/core/idempotent"
@@ -16,9 +14,6 @@ import (
 
 // maxAckPending is the most messages that one instance agrees to hold.
 const maxAckPending = 100_000
-
-// pause paces the requests to a server that does not answer.
-var pause = idempotent.Backoff{Base: 20 * time.Millisecond, Max: 2 * time.Second, Jitter: 0.5}
 
 // Option configures [Consume].
 type Option func(*source)
@@ -33,7 +28,9 @@ func WithoutOrder() Option { return func(s *source) { s.unordered = true } }
 // Consume gives c the messages of a durable pull consumer, which must have explicit
 // acknowledgement, no MaxDeliver, and a MaxAckPending of at most 100,000. That is how
 // many messages are held in memory. Each is acknowledged when it is done, and its
-// deadline is extended while it waits or runs.
+// deadline is extended while it waits or runs. The messages behind a failing key wait too,
+// and once they reach MaxAckPending the server sends nothing for any key. Consume then raises
+// [idempotent.AlertBlocked].
 //
 // JetStream keeps no order among instances or after a redelivery, so Consume does. One
 // instance works and the others stand by, through a lease of one AckWait in the
@@ -45,10 +42,11 @@ func WithoutOrder() Option { return func(s *source) { s.unordered = true } }
 // It runs until ctx ends, and then drains, gives back what has not run, and returns the
 // context's error. It stops in the same way, with another error, if a message can be
 // neither handled nor dead-lettered, or the connection is closed or the consumer
-// deleted. Once it has started, it waits out the server's absence.
+// deleted. It waits out the server's absence and the election of a leader. That, and being
+// on standby, it reports as an [idempotent.Alert].
 //
 // A message's ID is its Belay-Id or Nats-Msg-Id header, or "stream/sequence/timestamp".
-// Its Raw is a [*jetstream.RawStreamMsg], which alone has the Nats- headers.
+// Its Raw is a [*jetstream.RawStreamMsg], which alone has the server's Nats- headers.
 func Consume(ctx context.Context, c *idempotent.Consumer, js jetstream.JetStream, durable jetstream.Consumer, opts ...Option) error {
 	if c.Name() == "" {
 		return errors.New("nats: the consumer needs a name: see idempotent.WithName")
@@ -57,7 +55,7 @@ func Consume(ctx context.Context, c *idempotent.Consumer, js jetstream.JetStream
 	for _, opt := range opts {
 		opt(s)
 	}
-	err := s.consume(ctx)
+	err := s.consume(context.WithValue(ctx, sourceKey{}, s))
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
@@ -71,28 +69,42 @@ type source struct {
 	durable                jetstream.Consumer
 	subjectKeys, unordered bool
 
-	streamName string
-	stream     jetstream.Stream
+	// These are set as it starts.
+	config       jetstream.ConsumerConfig
+	clustered    bool
+	streamName   string
+	stream       jetstream.Stream       // nil if there is no order to keep, and it cannot be read
+	streamConfig jetstream.StreamConfig // zero if stream is nil
 }
 
+// sourceKey finds the source in the context of a message.
+type sourceKey struct{}
+
 func (s *source) consume(ctx context.Context) error {
-	info, err := s.durable.Info(ctx)
+	s.clustered = s.js.Conn().ConnectedClusterName() != ""
+	info, err := s.info(ctx)
 	if err != nil {
 		return err
 	}
 	if err := s.check(info.Config); err != nil {
 		return fmt.Errorf("the consumer %q %w", info.Name, err)
 	}
-	if s.streamName = info.Stream; s.unordered {
+	s.config = info.Config
+	s.streamName = info.Stream
+	s.consumer = s.consumer.ForSource("nats " + info.Stream + " " + info.Name)
+
+	if s.unordered {
+		// The stream serves only to check the dead letters, and the client may not be allowed to see it.
+		lookUp, cancel := context.WithTimeout(ctx, lookUpTimeout)
+		_ = s.openStream(lookUp)
+		cancel()
 		return s.run(ctx)
 	}
-	if s.stream, err = s.js.Stream(ctx, info.Stream); err != nil {
+	if err := s.persist(ctx, func() error { return s.openStream(ctx) }); err != nil {
 		return err
 	}
-	// A direct get can be answered by a replica that lags, and would then skip a message.
-	s.stream.CachedInfo().Config.AllowDirect = false
-	l, err := newLease(ctx, s.js, info, s.stream.CachedInfo().Config.Replicas)
-	if err != nil {
+	l := newLease(s, info)
+	if err := s.persist(ctx, func() error { return l.open(ctx) }); err != nil {
 		return fmt.Errorf("opening the bucket for the lease: %w", err)
 	}
 	for {
@@ -100,6 +112,27 @@ func (s *source) consume(ctx context.Context) error {
 			return err
 		}
 	}
+}
+
+// info asks for the durable consumer's state, for as long as the server is away.
+func (s *source) info(ctx context.Context) (info *jetstream.ConsumerInfo, err error) {
+	err = s.persist(ctx, func() (err error) {
+		info, err = s.durable.Info(ctx)
+		return err
+	})
+	return info, err
+}
+
+func (s *source) openStream(ctx context.Context) error {
+	stream, err := s.js.Stream(ctx, s.streamName)
+	if err != nil {
+		return err
+	}
+	// A direct get can be answered by a replica that lags, and would then skip a message.
+	stream.CachedInfo().Config.AllowDirect = false
+	s.stream = stream
+	s.streamConfig = stream.CachedInfo().Config
+	return nil
 }
 
 func (s *source) check(config jetstream.ConsumerConfig) error {
@@ -114,6 +147,8 @@ func (s *source) check(config jetstream.ConsumerConfig) error {
 		return fmt.Errorf("has an AckWait of %v, less than 100ms", config.AckWait)
 	case config.MaxRequestExpires > 0 && config.MaxRequestExpires < time.Second:
 		return fmt.Errorf("has a MaxRequestExpires of %v, less than 1s", config.MaxRequestExpires)
+	case config.DeliverSubject != "":
+		return errors.New("is a push consumer")
 	case config.HeadersOnly:
 		return errors.New("delivers headers only")
 	case !s.unordered && (config.DeliverPolicy == jetstream.DeliverLastPolicy || config.DeliverPolicy == jetstream.DeliverLastPerSubjectPolicy):
@@ -122,32 +157,10 @@ func (s *source) check(config jetstream.ConsumerConfig) error {
 	return nil
 }
 
-// absent reports whether err means that the server did not answer, or has no leader.
-func absent(err error) bool {
-	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok {
-		const notAvailable = 10008 // A full stream is a 503 too.
-		return refusal.ErrorCode == notAvailable
+// filtersOf returns the subjects that a durable consumer reads.
+func filtersOf(config jetstream.ConsumerConfig) []string {
+	if len(config.FilterSubjects) > 0 {
+		return config.FilterSubjects
 	}
-	return slices.ContainsFunc([]error{
-		context.DeadlineExceeded, nats.ErrTimeout, nats.ErrNoResponders, nats.ErrDisconnected, nats.ErrReconnectBufExceeded,
-	}, func(silence error) bool { return errors.Is(err, silence) })
-}
-
-// persist asks until the server gives an answer that asking again would not change.
-func persist[T any](ctx context.Context, ask func() (T, error)) (T, error) {
-	for failures := 1; ; failures++ {
-		answer, err := ask()
-		if !absent(err) || !sleep(ctx, pause.Delay(failures)) {
-			return answer, err
-		}
-	}
-}
-
-// sleep reports whether ctx outlasted d.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-	return ctx.Err() == nil
+	return []string{cmp.Or(config.FilterSubject, ">")}
 }

@@ -5,10 +5,13 @@ import (
 	"crypto/rand"
 	"encoding/base64"
 	"errors"
+	"fmt"
 	"regexp"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/belay/belay/core/idempotent"
 )
 
 var (
@@ -22,7 +25,7 @@ var (
 // It only saves work: if two instances hold it, each still goes through the stream in
 // order, and the store lets one of them run each message.
 type lease struct {
-	js     jetstream.JetStream
+	source *source
 	config jetstream.KeyValueConfig
 	bucket jetstream.KeyValue // nil after a failure, as it may have gone with the server
 	key    string
@@ -33,20 +36,24 @@ type lease struct {
 	since time.Time // and when it was first seen
 }
 
-func newLease(ctx context.Context, js jetstream.JetStream, info *jetstream.ConsumerInfo, replicas int) (*lease, error) {
-	l := &lease{
-		js:     js,
-		config: jetstream.KeyValueConfig{Bucket: "belay-" + notInBucket.ReplaceAllString(info.Stream, "_"), Replicas: replicas, MaxBytes: 1 << 20},
+func newLease(s *source, info *jetstream.ConsumerInfo) *lease {
+	return &lease{
+		source: s,
+		config: jetstream.KeyValueConfig{
+			Bucket:   "belay-" + notInBucket.ReplaceAllString(info.Stream, "_"),
+			Replicas: s.streamConfig.Replicas,
+			MaxBytes: 1 << 20,
+		},
 		key:    "v1." + base64.RawURLEncoding.EncodeToString([]byte(info.Stream+"."+info.Name)),
 		holder: rand.Text(),
 		term:   info.Config.AckWait,
 	}
-	return l, l.open(ctx)
 }
 
 func (l *lease) open(ctx context.Context) (err error) {
-	if l.bucket, err = l.js.KeyValue(ctx, l.config.Bucket); errors.Is(err, jetstream.ErrBucketNotFound) {
-		l.bucket, err = l.js.CreateKeyValue(ctx, l.config)
+	l.bucket, err = l.source.js.KeyValue(ctx, l.config.Bucket)
+	if errors.Is(err, jetstream.ErrBucketNotFound) {
+		l.bucket, err = l.source.js.CreateKeyValue(ctx, l.config)
 	}
 	return err
 }
@@ -77,13 +84,23 @@ func (l *lease) hold(ctx context.Context, work func(context.Context) error) erro
 }
 
 func (l *lease) acquire(ctx context.Context) (uint64, error) {
-	for {
+	for failures := 0; ; {
 		switch revision, err := l.try(ctx); {
 		case revision != 0:
 			return revision, nil
-		case absent(err), errors.Is(err, jetstream.ErrNoStreamResponse), errors.Is(err, jetstream.ErrStreamNotFound):
+		case ctx.Err() != nil:
+			return 0, ctx.Err()
+		case absent(err), isAny(err, jetstream.ErrNoStreamResponse, jetstream.ErrStreamNotFound):
 			l.bucket = nil
-		case err != nil && !errors.Is(err, jetstream.ErrKeyExists) && !errors.Is(err, jetstream.ErrKeyRevisionMismatch):
+			failures++
+			if failures >= failuresWorthAlert {
+				l.source.consumer.Alert(ctx, idempotent.AlertBrokerAway, err)
+			}
+		case err == nil:
+			failures = 0
+			standby := fmt.Errorf("nats: another instance holds the lease in the bucket %q", l.config.Bucket)
+			l.source.consumer.Alert(ctx, idempotent.AlertStandby, standby)
+		case !isAny(err, jetstream.ErrKeyExists, jetstream.ErrKeyRevisionMismatch): // It did not just lose a race.
 			return 0, err
 		}
 		if !sleep(ctx, min(l.term/5, time.Second)) {
@@ -111,7 +128,9 @@ func (l *lease) try(ctx context.Context) (uint64, error) {
 	if entry.Revision() != l.seen {
 		l.seen, l.since = entry.Revision(), time.Now()
 	}
-	if holder := string(entry.Value()); holder != "" && holder != l.holder && time.Since(l.since) < l.term {
+	holder := string(entry.Value())
+	heldElsewhere := holder != "" && holder != l.holder
+	if heldElsewhere && time.Since(l.since) < l.term {
 		return 0, nil
 	}
 	return l.write(ctx, l.holder, l.seen)

@@ -2,7 +2,6 @@ package nats
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"maps"
 	"net/url"
@@ -13,85 +12,90 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/belay/belay/core/idempotent"
-	"github.com/belay/belay/core/redact"
 )
 
-// These headers carry a message's ID and its key. Both are percent-encoded, since NATS
-// trims a value and replaces its line breaks.
+// Belay's own headers. Their values are percent-encoded, since NATS trims a value and replaces
+// its line breaks.
 const (
 	idHeader  = "Belay-Id"
 	keyHeader = "Belay-Key"
+	// wrappedHeader carries one of the message's own headers, as "name/value".
+	wrappedHeader = "Belay-Header"
 )
 
-// Publisher returns a function that publishes a message on the subject in its Topic and
-// waits until a stream has it, for an outbox's relay. The ID and the key travel in the
-// headers Belay-Id and Belay-Key. The ID is also the Nats-Msg-Id, by which the stream
-// drops most duplicates.
-func Publisher(js jetstream.JetStream) func(context.Context, idempotent.Message) error {
-	return func(ctx context.Context, m idempotent.Message) error {
-		return publish(ctx, js, m, url.PathEscape(m.ID))
-	}
-}
+// serverPrefix begins the headers that are orders to the server. NATS 2.9 looks for them
+// anywhere in the block of headers, even inside another name or a value.
+const serverPrefix = "Nats-"
 
-// DeadLetter returns a function for [idempotent.WithDeadLetter] that publishes on
-// subject, which a stream must hold. The message is described at
-// [idempotent.Message.DeadLetter]. A nil redactor means [redact.Default]. It panics if
-// subject is empty.
-func DeadLetter(js jetstream.JetStream, subject string, r *redact.Redactor) func(context.Context, idempotent.Message, error) error {
-	if subject == "" {
-		panic("nats: DeadLetter: the subject is empty")
-	}
-	r = cmp.Or(r, redact.Default())
-	return func(ctx context.Context, m idempotent.Message, cause error) error {
-		// With no Nats-Msg-Id, no stream can take the letter for its original and drop it.
-		err := publish(ctx, js, m.DeadLetter(subject, cause, r.String), "")
-		if absent(err) {
-			return fmt.Errorf("%w: %w", idempotent.ErrUnavailable, err)
-		}
-		return err
-	}
-}
-
-func publish(ctx context.Context, js jetstream.JetStream, m idempotent.Message, streamID string) error {
-	msg := &nats.Msg{Subject: m.Topic, Data: m.Value, Header: make(nats.Header)}
+// encode returns m as it is published.
+func encode(m idempotent.Message, streamID string) *nats.Msg {
+	// All the values of a name are wrapped or none is, which keeps their order.
+	wrapped := make(map[string]bool)
 	for _, h := range m.Headers {
-		msg.Header.Add(h.Name, h.Value)
-	}
-	for _, h := range [...][2]string{{idHeader, url.PathEscape(m.ID)}, {keyHeader, url.PathEscape(m.Key)}, {jetstream.MsgIDHeader, streamID}} {
-		if h[1] != "" {
-			msg.Header.Set(h[0], h[1])
+		if mustWrap(h, len(m.Value) > 0) {
+			wrapped[h.Name] = true
 		}
 	}
-	if _, err := js.PublishMsg(ctx, msg); err != nil {
-		return fmt.Errorf("nats: publishing on %q: %w", m.Topic, err)
+	header := make(nats.Header)
+	for _, h := range m.Headers {
+		if wrapped[h.Name] {
+			header.Add(wrappedHeader, escape(h.Name)+"/"+escape(h.Value))
+		} else {
+			header.Add(h.Name, h.Value)
+		}
 	}
-	return nil
+	for name, value := range map[string]string{idHeader: escape(m.ID), keyHeader: escape(m.Key), jetstream.MsgIDHeader: streamID} {
+		if value != "" {
+			header.Set(name, value)
+		}
+	}
+	return &nats.Msg{Subject: m.Topic, Data: m.Value, Header: header}
 }
 
-// message leaves out the Nats- headers. They are orders to the server, which would obey
-// them again if the message were published as a dead letter.
-func (s *source) message(raw *jetstream.RawStreamMsg) idempotent.Message {
+// mustWrap reports whether a header could be mistaken for the server's, or for a wrapped one.
+func mustWrap(h idempotent.Header, hasBody bool) bool {
+	looksLikeOrder := strings.Contains(h.Name, serverPrefix) || strings.Contains(h.Value, serverPrefix)
+	looksLikeStatus := h.Name == "Status" && !hasBody
+	return looksLikeOrder || looksLikeStatus || h.Name == wrappedHeader
+}
+
+// decode returns a stream's message as the consumer gets it. It leaves out the server's own
+// headers.
+func decode(raw *jetstream.RawStreamMsg, stream string) idempotent.Message {
 	m := idempotent.Message{
-		ID:    cmp.Or(unescape(raw.Header.Get(idHeader)), raw.Header.Get(jetstream.MsgIDHeader)),
-		Key:   unescape(raw.Header.Get(keyHeader)),
-		Value: raw.Data, Topic: raw.Subject, Offset: int64(raw.Sequence), Raw: raw,
+		ID:     cmp.Or(unescape(raw.Header.Get(idHeader)), raw.Header.Get(jetstream.MsgIDHeader)),
+		Key:    unescape(raw.Header.Get(keyHeader)),
+		Value:  raw.Data,
+		Topic:  raw.Subject,
+		Offset: int64(raw.Sequence),
+		Raw:    raw,
 	}
 	if m.ID == "" {
 		// The time tells apart the messages of a stream that was deleted and made again.
-		m.ID = fmt.Sprintf("%s/%d/%d", s.streamName, raw.Sequence, raw.Time.UnixNano())
-	}
-	if s.subjectKeys {
-		m.Key = raw.Subject
+		m.ID = fmt.Sprintf("%s/%d/%d", stream, raw.Sequence, raw.Time.UnixNano())
 	}
 	for _, name := range slices.Sorted(maps.Keys(raw.Header)) {
-		if name == idHeader || name == keyHeader || strings.HasPrefix(name, "Nats-") {
+		if name == idHeader || name == keyHeader || strings.HasPrefix(name, serverPrefix) {
 			continue
 		}
 		for _, value := range raw.Header[name] {
-			m.Headers = append(m.Headers, idempotent.Header{Name: name, Value: value})
+			m.Headers = append(m.Headers, unwrap(name, value))
 		}
 	}
 	return m
+}
+
+func unwrap(name, value string) idempotent.Header {
+	innerName, innerValue, found := strings.Cut(value, "/")
+	if name != wrappedHeader || !found {
+		return idempotent.Header{Name: name, Value: value}
+	}
+	return idempotent.Header{Name: unescape(innerName), Value: unescape(innerValue)}
+}
+
+// escape percent-encodes text so that NATS neither changes it nor finds an order in it.
+func escape(text string) string {
+	return strings.ReplaceAll(url.PathEscape(text), serverPrefix, "Nats%2D")
 }
 
 // unescape takes a value that is not valid percent-encoding as it stands.

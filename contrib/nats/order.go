@@ -31,13 +31,13 @@ func (n *session) feed(ctx context.Context, arrivals <-chan arrival) error {
 		if sequence > fed || a.first { // fed falls if the stream or the consumer was made again.
 			fed = sequence
 		}
-		if err := n.deliver(ctx, a.raw); err != nil {
+		if err := n.deliver(ctx, a.raw, !a.first); err != nil {
 			return err
 		}
 	}
 }
 
-// doneThrough returns a sequence up to which the consumer owes nothing.
+// doneThrough returns a sequence up to which every message is acknowledged.
 func (n *session) doneThrough() uint64 {
 	if n.info.NumAckPending == 0 {
 		return n.info.Delivered.Stream
@@ -65,8 +65,10 @@ func (n *session) fill(ctx context.Context, after, before uint64) error {
 	}
 	var heads []head // the next message of each filter that has one
 	advance := func(filter string, after uint64) error {
-		raw, err := persist(ctx, func() (*jetstream.RawStreamMsg, error) {
-			return n.stream.GetMsg(ctx, after+1, jetstream.WithGetMsgSubject(filter))
+		var raw *jetstream.RawStreamMsg
+		err := n.persist(ctx, func() (err error) {
+			raw, err = n.stream.GetMsg(ctx, after+1, jetstream.WithGetMsgSubject(filter))
+			return err
 		})
 		if errors.Is(err, jetstream.ErrMsgNotFound) {
 			return nil
@@ -78,11 +80,7 @@ func (n *session) fill(ctx context.Context, after, before uint64) error {
 		return err
 	}
 
-	filters := n.info.Config.FilterSubjects
-	if len(filters) == 0 {
-		filters = []string{cmp.Or(n.info.Config.FilterSubject, ">")}
-	}
-	for _, filter := range filters {
+	for _, filter := range filtersOf(n.info.Config) {
 		if err := advance(filter, after); err != nil {
 			return err
 		}
@@ -91,7 +89,7 @@ func (n *session) fill(ctx context.Context, after, before uint64) error {
 		next := heads[len(heads)-1]
 		heads = heads[:len(heads)-1]
 		if !next.raw.Time.Before(n.notBefore()) {
-			if err := n.deliver(ctx, next.raw); err != nil {
+			if err := n.deliver(ctx, next.raw, true); err != nil {
 				return err
 			}
 		}

@@ -10,13 +10,18 @@ import (
 	"sync"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/belay/belay/core/idempotent"
 )
 
-// farewell is how long a session that is ending waits for the server, at each step.
-const farewell = 2 * time.Second
+const (
+	// closeTimeout is how long a session that is ending waits for the server, at each step.
+	closeTimeout = 2 * time.Second
+	// blockedAfter is how long the server must have been unable to deliver before that is reported.
+	blockedAfter = 2 * time.Second
+)
 
 // session is one unbroken spell of consuming. Messages go from receive through feed to
 // the consumer, and come back to ack.
@@ -27,8 +32,9 @@ type session struct {
 	stop       context.CancelCauseFunc
 
 	mu      sync.Mutex
-	held    map[position]jetstream.Msg // delivered and not acknowledged
-	running map[position]bool          // given to the consumer and not done
+	held    map[position]*nats.Msg // delivered and not acknowledged
+	running map[position]string    // given to the consumer and not done, with their keys
+	lastAck time.Time
 }
 
 // position names a message, even if its stream is deleted and made again.
@@ -50,23 +56,23 @@ type arrival struct {
 	follows bool
 }
 
-func arrivalOf(msg jetstream.Msg) (arrival, error) {
+func arrivalOf(msg *nats.Msg) (arrival, error) {
 	meta, err := msg.Metadata()
 	if err != nil {
 		return arrival{}, err
 	}
 	return arrival{number: meta.Sequence.Consumer, first: meta.NumDelivered == 1, raw: &jetstream.RawStreamMsg{
-		Subject: msg.Subject(), Sequence: meta.Sequence.Stream, Header: msg.Headers(), Data: msg.Data(), Time: meta.Timestamp,
+		Subject: msg.Subject, Sequence: meta.Sequence.Stream, Header: msg.Header, Data: msg.Data, Time: meta.Timestamp,
 	}}, nil
 }
 
 // run always returns an error: the cause of its end.
 func (s *source) run(ctx context.Context) error {
-	info, err := persist(ctx, func() (*jetstream.ConsumerInfo, error) { return s.durable.Info(ctx) })
+	info, err := s.info(ctx)
 	if err != nil {
 		return errors.Join(context.Cause(ctx), err)
 	}
-	messages, err := s.durable.Messages(pullOptions(info.Config)...)
+	messages, err := newPuller(s.js, info)
 	if err != nil {
 		return err
 	}
@@ -74,7 +80,7 @@ func (s *source) run(ctx context.Context) error {
 	defer stop(nil)
 	n := &session{
 		source: s, info: info, deliveries: make(chan idempotent.Message), stop: stop,
-		held: make(map[position]jetstream.Msg), running: make(map[position]bool),
+		held: make(map[position]*nats.Msg), running: make(map[position]string), lastAck: time.Now(),
 	}
 	// There is room for all that the server can send, so that no message waits in the
 	// client's buffer, where its deadline could not be extended.
@@ -83,6 +89,7 @@ func (s *source) run(ctx context.Context) error {
 	tasks.Go(func() { stop(n.receive(ctx, messages, arrivals)) })
 	tasks.Go(func() { stop(n.feed(ctx, arrivals)) })
 	tasks.Go(func() { n.extend(drained) })
+	tasks.Go(func() { n.watchWindow(ctx) })
 	stop(s.consumer.Run(ctx, n.deliveries, n.ack))
 	close(drained)
 	tasks.Wait()
@@ -93,7 +100,7 @@ func (s *source) run(ctx context.Context) error {
 
 // giveBack spares the next instance a wait. If it fails, the deadlines pass.
 func (n *session) giveBack(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), farewell)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), closeTimeout)
 	defer cancel()
 	// This makes the server forget our last pull request, on which a 2.9 server would
 	// waste a redelivery.
@@ -104,28 +111,12 @@ func (n *session) giveBack(ctx context.Context) {
 	_ = n.js.Conn().FlushWithContext(ctx)
 }
 
-// pullOptions stay within the consumer's limits, past which the server refuses every
-// request and the client says nothing.
-func pullOptions(config jetstream.ConsumerConfig) []jetstream.PullMessagesOpt {
-	const batch, expiry = 500, 10 * time.Second
-	return []jetstream.PullMessagesOpt{
-		jetstream.PullMaxMessages(min(batch, cmp.Or(config.MaxRequestBatch, batch))),
-		jetstream.PullExpiry(min(expiry, cmp.Or(config.MaxRequestExpires, expiry), max(config.AckWait, time.Second))),
-	}
-}
-
-func (n *session) receive(ctx context.Context, messages jetstream.MessagesContext, arrivals chan<- arrival) error {
+func (n *session) receive(ctx context.Context, messages *puller, arrivals chan<- arrival) error {
 	defer n.unsubscribe(ctx, messages)
 	// The server numbers its deliveries, so one that went elsewhere leaves a gap.
 	last, unbroken := n.info.Delivered.Consumer, n.info.NumAckPending == 0
 	for {
-		msg, err := messages.Next(jetstream.NextContext(ctx))
-		if errors.Is(err, jetstream.ErrNoHeartbeat) {
-			// The client asks again by itself, for ever, even if the consumer has gone.
-			if _, err = persist(ctx, func() (*jetstream.ConsumerInfo, error) { return n.durable.Info(ctx) }); err == nil {
-				continue
-			}
-		}
+		msg, err := n.pull(ctx, messages)
 		if err != nil {
 			return err
 		}
@@ -150,16 +141,34 @@ func (n *session) receive(ctx context.Context, messages jetstream.MessagesContex
 	}
 }
 
+// pull returns the next message. It waits out all that interrupts a request, unless the reason
+// is that the consumer has gone.
+func (s *source) pull(ctx context.Context, messages *puller) (*nats.Msg, error) {
+	var lastFailure time.Time
+	for failures := 0; ; {
+		msg, err := messages.next(ctx)
+		if _, interrupted := errors.AsType[interruptedPullError](err); !interrupted {
+			return msg, err
+		}
+		// On a quiet stream, failures that are far apart have nothing to do with each other.
+		if time.Since(lastFailure) > 4*maxPullExpiry {
+			failures = 0
+		}
+		failures++
+		if _, err := s.info(ctx); err != nil {
+			return nil, fmt.Errorf("consumer %q: %w", cmp.Or(s.config.Durable, s.config.Name), err)
+		}
+		s.waitAfter(ctx, failures, err)
+		lastFailure = time.Now()
+	}
+}
+
 // unsubscribe takes what is on its way, so that it can be given back at once, and so
 // that what is given back does not come here again.
-func (n *session) unsubscribe(ctx context.Context, messages jetstream.MessagesContext) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), farewell)
+func (n *session) unsubscribe(ctx context.Context, messages *puller) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), closeTimeout)
 	defer cancel()
-	for messages.Drain(); ; {
-		msg, err := messages.Next(jetstream.NextContext(ctx))
-		if err != nil {
-			return
-		}
+	for _, msg := range messages.close(ctx) {
 		if a, err := arrivalOf(msg); err == nil {
 			n.hold(a.raw, msg)
 		}
@@ -167,7 +176,7 @@ func (n *session) unsubscribe(ctx context.Context, messages jetstream.MessagesCo
 }
 
 // hold reports whether the message was not held already.
-func (n *session) hold(raw *jetstream.RawStreamMsg, msg jetstream.Msg) bool {
+func (n *session) hold(raw *jetstream.RawStreamMsg, msg *nats.Msg) bool {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	_, known := n.held[positionOf(raw)]
@@ -175,10 +184,15 @@ func (n *session) hold(raw *jetstream.RawStreamMsg, msg jetstream.Msg) bool {
 	return !known
 }
 
-func (n *session) deliver(ctx context.Context, raw *jetstream.RawStreamMsg) error {
+func (n *session) deliver(ctx context.Context, raw *jetstream.RawStreamMsg, redelivered bool) error {
+	m := decode(raw, n.streamName)
+	m.Redelivered = redelivered
+	if n.subjectKeys {
+		m.Key = raw.Subject
+	}
 	n.mu.Lock()
-	already := n.running[positionOf(raw)]
-	n.running[positionOf(raw)] = true
+	_, already := n.running[positionOf(raw)]
+	n.running[positionOf(raw)] = m.Key
 	n.mu.Unlock()
 	if already {
 		return nil
@@ -186,7 +200,7 @@ func (n *session) deliver(ctx context.Context, raw *jetstream.RawStreamMsg) erro
 	select {
 	case <-ctx.Done():
 		return ctx.Err()
-	case n.deliveries <- n.message(raw):
+	case n.deliveries <- m:
 		return nil
 	}
 }
@@ -201,6 +215,7 @@ func (n *session) ack(m idempotent.Message, err error) {
 	msg := n.held[at]
 	delete(n.held, at)
 	delete(n.running, at)
+	n.lastAck = time.Now()
 	n.mu.Unlock()
 	// One that was read from the stream has no delivery until the server repeats it.
 	if msg != nil {
@@ -221,8 +236,37 @@ func (n *session) extend(drained <-chan struct{}) {
 	}
 }
 
+// watchWindow reports when the server can send nothing more, because MaxAckPending messages
+// are waiting here.
+func (n *session) watchWindow(ctx context.Context) {
+	for sleep(ctx, blockedAfter/2) {
+		if key, waiting := n.blockingKey(); waiting > 0 {
+			n.consumer.Alert(ctx, idempotent.AlertBlocked, fmt.Errorf(
+				"nats: the consumer %q has reached its MaxAckPending of %d, and %d of those messages have the key %q",
+				n.info.Name, n.info.Config.MaxAckPending, waiting, key))
+		}
+	}
+}
+
+// blockingKey returns the key with the most waiting messages, if the session is blocked.
+func (n *session) blockingKey() (key string, waiting int) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if len(n.held) < n.info.Config.MaxAckPending || time.Since(n.lastAck) < blockedAfter {
+		return "", 0
+	}
+	counts := make(map[string]int)
+	for _, k := range n.running {
+		counts[k]++
+		if counts[k] > waiting {
+			key, waiting = k, counts[k]
+		}
+	}
+	return key, waiting
+}
+
 // heldMessages returns them in the stream's order.
-func (n *session) heldMessages() (messages []jetstream.Msg) {
+func (n *session) heldMessages() (messages []*nats.Msg) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	for _, at := range slices.SortedFunc(maps.Keys(n.held), func(a, b position) int { return cmp.Compare(a.sequence, b.sequence) }) {

@@ -11,10 +11,13 @@ import (
 )
 
 // Consumer is the option for [idempotent.NewConsumer] that counts retries, dead letters
-// and the other steps, and continues the trace in each message's headers. The span for
-// the message is that of its store, so wrap that with [Telemetry.Store].
+// and the other steps, counts alerts, and continues the trace in each message's headers. The
+// span for the message is that of its store, so wrap that with [Telemetry.Store].
 func (t *Telemetry) Consumer() idempotent.ConsumerOption {
-	return both(
+	alerts := idempotent.WithAlertHook(func(ctx context.Context, a idempotent.Alert) {
+		t.alerts.count(ctx, labels{a.Consumer, string(a.Kind)})
+	})
+	messages := both(
 		idempotent.WithMessageContext(func(ctx context.Context, m idempotent.Message) context.Context {
 			return t.propagator.Extract(ctx, &m.Headers)
 		}),
@@ -22,6 +25,7 @@ func (t *Telemetry) Consumer() idempotent.ConsumerOption {
 			t.messages.count(ctx, labels{e.Consumer, string(e.Step)})
 		}),
 	)
+	return both(messages, alerts)
 }
 
 // Outbox is the option for [sqlstore.NewOutbox] that writes the current trace into each

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
@@ -39,36 +40,101 @@ type store struct {
 	tiered     bool
 }
 
-func (s *store) Do(ctx context.Context, op idempotent.Op, effect func(context.Context) ([]byte, error)) (res idempotent.Result, err error) {
-	ctx, span := s.t.tracer.Start(ctx, s.span)
-	outermost := span.SpanContext().IsValid() && parseParent(op.TraceID).TraceID() != span.SpanContext().TraceID()
-	if outermost {
-		op.TraceID = formatParent(ctx)
+var _ idempotent.BatchStore = (*store)(nil)
+
+func (s *store) Do(ctx context.Context, op idempotent.Op, effect func(context.Context) ([]byte, error)) (idempotent.Result, error) {
+	c := s.begin(ctx, &op)
+	start := time.Now()
+	defer func() { c.end(time.Since(start) - c.inEffect) }()
+	res, err := s.next.Do(c.ctx, op, c.timed(effect))
+	c.settle(res, err)
+	return res, err
+}
+
+// DoBatch gives each call its own span, and an equal share of the store's time.
+func (s *store) DoBatch(ctx context.Context, calls []*idempotent.BatchCall) error {
+	next, ok := s.next.(idempotent.BatchStore)
+	if !ok {
+		return fmt.Errorf("otel: the store %q, a %T, has no method DoBatch: %w", s.name, s.next, errors.ErrUnsupported)
+	}
+	observed := make([]*storeCall, len(calls))
+	for i, call := range calls {
+		observed[i] = s.begin(call.Context, &call.Op)
+		call.Context = observed[i].ctx
+		call.Effect = observed[i].timed(call.Effect)
 	}
 
-	var inEffect time.Duration
-	var effectErr error
-	start, outcome := time.Now(), "failed" // if the effect panics
-	defer func() {
-		var tier string
-		if s.tiered && (outcome == "replayed" || outcome == "new") {
-			tier = cmp.Or(string(res.Tier), "authority")
+	start := time.Now()
+	err := next.DoBatch(ctx, calls)
+	inStore := time.Since(start)
+	for _, c := range observed {
+		inStore -= c.inEffect
+	}
+	for i, c := range observed {
+		if err != nil {
+			c.outcome = "not_claimed" // Each message is about to be tried again by itself.
+		} else {
+			c.settle(calls[i].Result, calls[i].Err)
 		}
-		s.t.calls.record(ctx, time.Since(start)-inEffect, labels{s.name, tier, outcome})
-		if span.IsRecording() {
-			describe(span, outcome, tier)
-			if first := parseParent(res.TraceID); outermost && res.Replayed && first.IsValid() {
-				span.AddLink(trace.Link{SpanContext: first})
-			}
-		}
-		span.End()
-	}()
-	res, err = s.next.Do(ctx, op, func(ctx context.Context) (value []byte, err error) {
-		defer func(start time.Time) { inEffect, effectErr = time.Since(start), err }(time.Now())
+		c.end(inStore / time.Duration(len(calls)))
+	}
+	return err
+}
+
+// storeCall is the span and the measurement of one operation.
+type storeCall struct {
+	store *store
+	ctx   context.Context
+	span  trace.Span
+	// outermost is true unless a wrapper around this one has set the operation's trace.
+	outermost bool
+
+	inEffect  time.Duration
+	effectErr error
+	outcome   string
+	result    idempotent.Result
+}
+
+func (s *store) begin(ctx context.Context, op *idempotent.Op) *storeCall {
+	c := &storeCall{store: s, outcome: "failed"} // It stays so if the effect panics.
+	c.ctx, c.span = s.t.tracer.Start(ctx, s.span)
+	c.outermost = c.span.SpanContext().IsValid() && parseParent(op.TraceID).TraceID() != c.span.SpanContext().TraceID()
+	if c.outermost {
+		op.TraceID = formatParent(c.ctx)
+	}
+	return c
+}
+
+func (c *storeCall) timed(effect func(context.Context) ([]byte, error)) func(context.Context) ([]byte, error) {
+	return func(ctx context.Context) (value []byte, err error) {
+		start := time.Now()
+		defer func() {
+			c.inEffect += time.Since(start)
+			c.effectErr = err
+		}()
 		return effect(ctx)
-	})
-	outcome = outcomeOf(res, err, effectErr)
-	return res, err
+	}
+}
+
+func (c *storeCall) settle(res idempotent.Result, err error) {
+	c.result = res
+	c.outcome = outcomeOf(res, err, c.effectErr)
+}
+
+func (c *storeCall) end(inStore time.Duration) {
+	var tier string
+	if c.store.tiered && (c.outcome == "replayed" || c.outcome == "new") {
+		tier = cmp.Or(string(c.result.Tier), "authority")
+	}
+	c.store.t.calls.record(c.ctx, inStore, labels{c.store.name, tier, c.outcome})
+	if c.span.IsRecording() {
+		describe(c.span, c.outcome, tier)
+		first := parseParent(c.result.TraceID)
+		if c.outermost && c.result.Replayed && first.IsValid() {
+			c.span.AddLink(trace.Link{SpanContext: first})
+		}
+	}
+	c.span.End()
 }
 
 // describe leaves the error's text out, since it can hold anything. Nor is the effect's
@@ -93,6 +159,8 @@ func outcomeOf(res idempotent.Result, err, effectErr error) string {
 		return "lease_lost"
 	case errors.Is(err, idempotent.ErrOutcomeUnknown):
 		return "unknown"
+	case errors.Is(err, idempotent.ErrNotClaimed):
+		return "not_claimed"
 	case effectErr != nil:
 		return "failed"
 	case errors.Is(err, idempotent.ErrInFlight):

@@ -19,10 +19,10 @@ type Telemetry struct {
 	tracer     trace.Tracer
 	propagator propagation.TextMapPropagator
 
-	redactions, decisions, limits, messages *counter
-	loads, calls, publishes                 *timer
-	tiers                                   tierInstruments
-	backlog                                 backlogInstruments
+	redactions, decisions, limits, messages, alerts *counter
+	loads, calls, publishes                         *timer
+	tiers                                           tierInstruments
+	backlog                                         backlogInstruments
 
 	registration metric.Registration
 	mu           sync.Mutex
@@ -69,6 +69,7 @@ func New(opts ...Option) (*Telemetry, error) {
 		limits:     b.counter("belay.ratelimit.decisions", "Requests that a limiter decided.", "limiter", "reason", "degraded"),
 		calls:      b.timer("belay.idempotency.duration", "Time in a store's Do, less that of the effect.", "store", "tier", "outcome"),
 		messages:   b.counter("belay.consumer.steps", "Steps in the handling of messages.", "consumer", "step"),
+		alerts:     b.counter("belay.consumer.alerts", "Reports of a consumer's state, repeated while it lasts.", "consumer", "kind"),
 		publishes:  b.timer("belay.outbox.publish.lag", "Age of a message at each try to publish it.", "outcome"),
 		tiers:      newTierInstruments(b),
 		backlog:    newBacklogInstruments(b),

@@ -80,7 +80,7 @@ var stepTexts = map[MessageStep]logText{
 var alertTexts = map[AlertKind]logText{
 	AlertStandby:      {slog.LevelInfo, "idempotent: the consumer is on standby, because another instance is at work"},
 	AlertMissingTopic: {slog.LevelError, "idempotent: the consumer waits for a topic that does not exist"},
-	AlertJoinRefused:  {slog.LevelError, "idempotent: the consumer could not join its group"},
+	AlertJoinRefused:  {slog.LevelError, "idempotent: the broker refused the consumer a place in its group"},
 	AlertBrokerAway:   {slog.LevelWarn, "idempotent: the consumer waits for its broker"},
 	AlertBlocked:      {slog.LevelError, "idempotent: the broker has stopped delivering, because too many messages are waiting"},
 	AlertUnbatched:    {slog.LevelWarn, "idempotent: the consumer cannot run batches, and handles messages one at a time"},

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
 	"sync"
@@ -74,6 +75,31 @@ type ledger struct {
 	mu      sync.Mutex
 	effects []message
 	steps   map[idempotent.MessageStep]int
+	log     strings.Builder
+}
+
+func (l *ledger) Write(record []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.log.Write(record)
+}
+
+// records counts the log records that contain all of texts.
+func (l *ledger) records(texts ...string) (n int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for record := range strings.Lines(l.log.String()) {
+		if !slices.ContainsFunc(texts, func(text string) bool { return !strings.Contains(record, text) }) {
+			n++
+		}
+	}
+	return n
+}
+
+// awaitRecord waits until exactly one log record contains all of texts.
+func (l *ledger) awaitRecord(t *testing.T, texts ...string) {
+	t.Helper()
+	await(t, fmt.Sprintf("log records with %q", texts), 1, func() int { return l.records(texts...) })
 }
 
 func newLedger() *ledger {
@@ -81,6 +107,16 @@ func newLedger() *ledger {
 }
 
 func succeed(context.Context, message) error { return nil }
+
+// declines is a handler that fails for one message.
+func declines(id string) handler {
+	return func(_ context.Context, m message) error {
+		if m.ID == id {
+			return errors.New("declined")
+		}
+		return nil
+	}
+}
 
 // stuckAt is a handler that never finishes one message.
 func stuckAt(id string) handler {
@@ -105,6 +141,7 @@ func (l *ledger) consumer(handle handler, opts ...idempotent.ConsumerOption) *id
 	}, append([]idempotent.ConsumerOption{
 		idempotent.WithName("ledger"),
 		idempotent.WithDrainTimeout(0),
+		idempotent.WithLogger(slog.New(slog.NewTextHandler(l, nil))),
 		idempotent.WithRetry(2, idempotent.Backoff{}),
 		idempotent.WithMessageHook(func(_ context.Context, e idempotent.MessageEvent) {
 			l.mu.Lock()

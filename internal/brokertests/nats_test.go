@@ -192,6 +192,9 @@ func TestNATSInstancesStandByUnlessOrderIsWaived(t *testing.T) {
 			check(t, err)
 			return info.NumWaiting
 		})
+		if working == 1 {
+			l.awaitRecord(t, "on standby")
+		}
 		b.send(t, 0, 600)
 		b.awaitUnfinished(t, 0)
 		if both := handled[0].Load() && handled[1].Load(); both != (working == 2) || l.count(idempotent.MessageApplied) != 600 {
