@@ -124,7 +124,7 @@ func (e *encoder) add(f zapcore.Field) {
 	}
 	e.remember(f)
 	bound := &e.bound[len(e.bound)-1]
-	named, _ := e.scope.group.Child(f.Key).Among(textsOf(e.bound))
+	named, _ := e.scope.child(f.Key, e.bound)
 	e.scope.member(named, bound, nil)
 	bound.AddTo(e.next)
 }

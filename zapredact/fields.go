@@ -2,7 +2,6 @@ package zapredact
 
 import (
 	"fmt"
-	"iter"
 	"math"
 	"math/bits"
 
@@ -84,7 +83,7 @@ func (s *scope) fields(spare, fields []zapcore.Field, cleared uint64) []zapcore.
 			continue
 		}
 		f := fields[i]
-		named, _ := s.group.Child(f.Key).Among(textsOf(fields))
+		named, _ := s.child(f.Key, fields)
 		if !s.member(named, &f, nil) {
 			continue
 		}
@@ -96,15 +95,10 @@ func (s *scope) fields(spare, fields []zapcore.Field, cleared uint64) []zapcore.
 	return out
 }
 
-// textsOf gives the key of each field, and its text if it is a string.
-func textsOf(fields []zapcore.Field) iter.Seq2[string, string] {
-	return func(yield func(key, text string) bool) {
-		for i := range fields {
-			if !yield(fields[i].Key, fields[i].String) {
-				return
-			}
-		}
-	}
+// child returns the field called key, which is one of fields, and whether the
+// others change how it is read.
+func (s *scope) child(key string, fields []zapcore.Field) (redact.Field, bool) {
+	return s.group.Child(key).Among(len(fields), func(i int) (name, text string) { return fields[i].Key, fields[i].String })
 }
 
 // member redacts the key and value of *f, and reports whether either changed. If a

@@ -63,7 +63,7 @@ func (r *recorder) relate() {
 	}
 	for i := r.frame.first; i < end; i++ {
 		f := r.fields[i]
-		named, related := s.group.Child(f.Key).Among(textsOf(r.fields[r.frame.first:end]))
+		named, related := s.child(f.Key, r.fields[r.frame.first:end])
 		if related && s.value(named, &f, r) {
 			r.fields[i], r.frame.changed = f, true
 		}

@@ -1,7 +1,6 @@
 package otel
 
 import (
-	"iter"
 	"slices"
 
 	"go.opentelemetry.io/otel/attribute"
@@ -27,7 +26,9 @@ func redactEach[T any](items []T, change func(i int) (T, bool)) (out []T, change
 func redactAttributes(parent redact.Field, attrs []attribute.KeyValue) ([]attribute.KeyValue, bool) {
 	return redactEach(attrs, func(i int) (attribute.KeyValue, bool) {
 		kv := attrs[i]
-		f, _ := parent.Child(string(kv.Key)).Among(textsOf(attrs))
+		f, _ := parent.Child(string(kv.Key)).Among(len(attrs), func(sibling int) (name, text string) {
+			return string(attrs[sibling].Key), attrs[sibling].Value.AsString()
+		})
 		value, changed := redactValue(f, kv.Value)
 		if changed {
 			kv.Value = value
@@ -71,15 +72,4 @@ func redactValue(f redact.Field, v attribute.Value) (attribute.Value, bool) {
 	}
 	text, changed := f.Text(v.String())
 	return attribute.StringValue(text), changed
-}
-
-// textsOf gives the key of each attribute, and its text if it is a string.
-func textsOf(attrs []attribute.KeyValue) iter.Seq2[string, string] {
-	return func(yield func(key, text string) bool) {
-		for _, kv := range attrs {
-			if !yield(string(kv.Key), kv.Value.AsString()) {
-				return
-			}
-		}
-	}
 }

@@ -26,8 +26,8 @@ func (w *walk) screenedClean(f Field) bool {
 	if !w.screening || w.exceeded || f.Sensitive() || !f.class.Is(keys.Plain) {
 		return false
 	}
-	_, quiet := f.r.engine.Quiet(view(w.screen), f.r.local)
-	return quiet
+	_, w.screening = f.r.engine.Quiet(view(w.screen), f.r.local)
+	return w.screening
 }
 
 // note adds a name or a string to the screen. It is quoted but not escaped, since
@@ -89,12 +89,9 @@ func inspectMap[V any](w *walk, f Field, m map[string]V, inspect func(Field, V) 
 	for name, value := range m {
 		w.note(name, ':')
 		child := f.Child(name)
-		var found *patch
-		switch {
-		case child.isUnseenIn(f):
-			found = w.newPatch(child, reflect.ValueOf(value), scanByName)
-		default:
-			found = inspect(child, value)
+		found := inspect(child, value)
+		if child.isUnseenIn(f) {
+			found = w.alsoByName(child, reflect.ValueOf(value), found)
 		}
 		parent = parent.adopt(f, found, name, 0)
 	}
@@ -107,7 +104,7 @@ func (w *walk) inspectValue(f Field, v reflect.Value, p *typeplan.Plan) *patch {
 	if p.Inert || !p.NeedsWalk && !w.screening && !dependsOnField {
 		return nil
 	}
-	if p.Kind == reflect.String && p.Methods|p.AddressMethods == 0 {
+	if p.IsPlainString() {
 		w.note(v.String(), ',')
 		return nil
 	}
@@ -192,10 +189,14 @@ func (w *walk) inspectStruct(f Field, v reflect.Value, p *typeplan.Plan) *patch 
 			continue
 		}
 		value := m.In(v)
-		if !value.IsValid() {
+		if !value.IsValid() || m.Settable && m.Tag != typeplan.Omit && f.r.engine.Masked(value.String()) {
 			continue
 		}
 		w.note(m.JSONName, ':')
+		if !m.NeedsWalk && !parentLeads && m.Plan.IsPlainString() {
+			w.note(value.String(), ',')
+			continue
+		}
 		// A member that needs no walk is only screened, and its name plays no part in that.
 		child, unseen := f.r.Record(), false
 		if m.NeedsWalk || parentLeads {

@@ -2,11 +2,9 @@ package redact
 
 import (
 	"encoding/json"
-	"iter"
 	"log/slog"
 	"math"
 	"reflect"
-	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -89,7 +87,10 @@ func (j *jsonRecord) recordAttrs(parent Field, record *slog.Record) (written boo
 			written = true
 			return true
 		}
-		f, _ := parent.Child(a.Key).Among(textsOf(record.Attrs))
+		f := parent.Child(a.Key)
+		if dependsOnSiblings(a.Key) {
+			f = f.amongAttrs(attrsOf(make([]slog.Attr, 0, 16), record))
+		}
 		written = j.attr(parent, f, a, 0) || written
 		return true
 	})
@@ -132,26 +133,10 @@ func (f Field) appendName(dst []byte) []byte {
 	return append(jsonbytes.AppendString(jsonbytes.AppendSeparator(dst), name), ':')
 }
 
-// textsOf gives the key of each attribute, and its text if it is a string.
-func textsOf(attrs iter.Seq[slog.Attr]) iter.Seq2[string, string] {
-	return func(yield func(name, text string) bool) {
-		for a := range attrs {
-			var text string
-			if a.Value.Kind() == slog.KindString {
-				text = a.Value.String()
-			}
-			if !yield(a.Key, text) {
-				return
-			}
-		}
-	}
-}
-
 // attrs writes a list of attributes, and reports whether there were any.
 func (j *jsonRecord) attrs(parent Field, attrs []slog.Attr, depth int) (written bool) {
 	for _, a := range attrs {
-		f, _ := parent.Child(a.Key).Among(textsOf(slices.Values(attrs)))
-		written = j.attr(parent, f, a, depth) || written
+		written = j.attr(parent, parent.Child(a.Key).amongAttrs(attrs), a, depth) || written
 	}
 	return written
 }

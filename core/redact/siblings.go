@@ -2,7 +2,6 @@ package redact
 
 import (
 	"encoding/binary"
-	"iter"
 	"slices"
 	"strings"
 
@@ -16,46 +15,53 @@ import (
 // name=DB_PASSWORD. An element of a field called args is sensitive if an SQL
 // statement beside it binds that element to a sensitive column.
 //
-// The sequence gives the name of each field in order, f among them, and its text
-// if it is a string. It is read only if f's name is one that can depend on others,
-// and then only as far as its first 64 fields.
-func (f Field) Among(fields iter.Seq2[string, string]) (Field, bool) {
+// There are count fields, f among them. The function gives the name of each, and
+// its text if it is a string. It is called only if f's name is one that can depend
+// on others, and only for the first 64 fields.
+func (f Field) Among(count int, field func(i int) (name, text string)) (Field, bool) {
 	if !dependsOnSiblings(f.name) || f.Sensitive() {
 		return f, false
 	}
+	const maxFields = 64
+	count = min(count, maxFields)
 	w := f.r.borrow()
 	defer w.release()
-	// The engine is asked about an object in which f has a made-up value.
-	const maxFields, maxNameLen, madeUp = 64, 128, `"q7Wm2xKd"`
-	w.out = append(w.out[:0], '{')
-	count := 0
-	for name, text := range fields {
+	for i := range count {
+		_, text := field(i)
 		if classes := argumentClasses(w, f.name, text); classes != nil {
 			withArguments := *f.r
 			withArguments.arguments = classes
 			f.r = &withArguments
 			return f, true
 		}
-		w.out = append(jsonbytes.AppendString(jsonbytes.AppendSeparator(w.out), name), ':')
-		switch {
-		case name == f.name:
-			w.out = append(w.out, madeUp...)
-		case len(text) <= maxNameLen:
-			w.out = jsonbytes.AppendString(w.out, text)
-		default:
-			w.out = append(w.out, `""`...)
-		}
-		count++
-		if count == maxFields {
-			break
-		}
 	}
-	w.out = append(w.out, '}')
-	if !w.Scan("", view(w.out), scan.Hit{}) || strings.Count(view(w.Append(nil, "", view(w.out))), madeUp) == strings.Count(view(w.out), madeUp) {
+	if !isNamedBySibling(w, f.name, count, field) {
 		return f, false
 	}
 	f.class = keys.Secret | f.class&keys.Plain
 	return f, true
+}
+
+// isNamedBySibling asks the engine about an object of the fields, in which the one
+// with the given name has a made-up value. It reports whether that value is masked.
+func isNamedBySibling(w *workspace, name string, count int, field func(i int) (name, text string)) bool {
+	const longestName, madeUp = 128, `"q7Wm2xKd"`
+	w.out = append(w.out[:0], '{')
+	for i := range count {
+		other, text := field(i)
+		w.out = append(jsonbytes.AppendString(jsonbytes.AppendSeparator(w.out), other), ':')
+		switch {
+		case other == name:
+			w.out = append(w.out, madeUp...)
+		case len(text) <= longestName:
+			w.out = jsonbytes.AppendString(w.out, text)
+		default:
+			w.out = append(w.out, `""`...)
+		}
+	}
+	w.out = append(w.out, '}')
+	object := view(w.out)
+	return w.Scan("", object, scan.Hit{}) && strings.Count(view(w.Append(nil, "", object)), madeUp) < strings.Count(object, madeUp)
 }
 
 // dependsOnSiblings reports whether a name may be that of a value whose own name

@@ -14,15 +14,10 @@ func (f Field) record(record *slog.Record, cleared uint64, forms Form) {
 	if cleared&1 == 0 {
 		record.Message, _ = f.r.text("", record.Message)
 	}
-	const room = 16
-	attrs, changed := make([]slog.Attr, 0, room), false
-	record.Attrs(func(a slog.Attr) bool {
-		attrs = append(attrs, a)
-		return true
-	})
+	attrs, changed := attrsOf(make([]slog.Attr, 0, 16), record), false
 	for i := range attrs {
 		if cleared>>(i+1)&1 == 0 {
-			child, _ := f.Child(attrs[i].Key).Among(textsOf(record.Attrs))
+			child := f.Child(attrs[i].Key).amongAttrs(attrs)
 			changed = f.attr(child, &attrs[i], forms, 0) || changed
 		}
 	}
@@ -32,11 +27,31 @@ func (f Field) record(record *slog.Record, cleared uint64, forms Form) {
 	}
 }
 
+// attrsOf appends the attributes of a record.
+func attrsOf(dst []slog.Attr, record *slog.Record) []slog.Attr {
+	record.Attrs(func(a slog.Attr) bool {
+		dst = append(dst, a)
+		return true
+	})
+	return dst
+}
+
+// amongAttrs is [Field.Among] for a list of attributes.
+func (f Field) amongAttrs(attrs []slog.Attr) Field {
+	f, _ = f.Among(len(attrs), func(i int) (name, text string) {
+		if attrs[i].Value.Kind() == slog.KindString {
+			text = attrs[i].Value.String()
+		}
+		return attrs[i].Key, text
+	})
+	return f
+}
+
 // attrs redacts the members of f, and copies the list first if it must change.
 func (f Field) attrs(attrs []slog.Attr, forms Form, depth int) ([]slog.Attr, bool) {
 	out, copied := attrs, false
 	for i, a := range attrs {
-		child, _ := f.Child(a.Key).Among(textsOf(slices.Values(attrs)))
+		child := f.Child(a.Key).amongAttrs(attrs)
 		if !f.attr(child, &a, forms, depth) {
 			continue
 		}

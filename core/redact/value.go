@@ -30,8 +30,7 @@ const (
 
 // Value redacts any value, as it would be written in the given forms. It honours
 // struct tags, protobuf's debug_redact, and LogValue methods at any depth. The
-// replacement holds no reference to the original, and is written in each of those
-// forms as the original would be, but masked.
+// replacement is written in each of those forms as the original would be, but masked.
 //
 // A value is masked whole if it contains itself, is more than 1,000 levels deep,
 // holds more than a million values that need a look, or has a method that panics.
@@ -67,7 +66,9 @@ func (f Field) Value(value any, forms Form) (any, bool) {
 		}
 		return value, false
 	}
-	return f.inForms(value, forms)
+	value, copied := f.maskedCopy(value)
+	value, changed := f.inForms(value, forms)
+	return value, changed || copied
 }
 
 // inForms is Value for forms that include JSON.

@@ -34,6 +34,9 @@ func (w *walk) appendJSON(dst []byte, f Field, value any, found *patch) (_ []byt
 		dst = found.apply(dst[:start], &in)
 		changed = view(dst[start:]) != view(w.screen)
 	}
+	if w.screenedClean(f) {
+		return dst, false, nil
+	}
 	dst, masked := f.scanJSON(dst, start)
 	return dst, changed || masked, nil
 }
@@ -100,7 +103,9 @@ func (f Field) appendValue(dst []byte, value any) ([]byte, error) {
 		return jsonbytes.AppendString(dst, mask), nil
 	}
 	w := borrowWalk()
-	dst, _, err := w.appendJSON(dst, f, value, w.inspect(f, value, false))
+	// Scanning the bytes is quicker than screening, unless they hold sensitive names.
+	value, copied := f.maskedCopy(value)
+	dst, _, err := w.appendJSON(dst, f, value, w.inspect(f, value, copied))
 	w.release()
 	return dst, err
 }

@@ -32,6 +32,9 @@ type Field struct {
 	Tag              Tag
 	// HoldsSecret is set for a string that has a sensitive name.
 	HoldsSecret bool
+	// Settable is set for a plain string that a tag or its name masks, so that a
+	// copy of the struct can hold the mask in its place.
+	Settable bool
 	// NamedBy is set for a field called Value, if its JSON name or that of the Name
 	// or Key field beside it hides that the two are a pair. It is the Index of that
 	// other field.
@@ -67,7 +70,29 @@ func (b *builder) planStruct(p *Plan) bool {
 	}
 	p.HoldsInterfaces = slices.ContainsFunc(p.Fields, func(f Field) bool { return f.Plan.HoldsInterfaces })
 	p.Members = dominant(b.promote(nil, p.Type, Field{}, nil))
+	p.planCopy()
 	return slices.ContainsFunc(p.Members, func(f Field) bool { return f.NeedsWalk })
+}
+
+// planCopy sets Settable and Copyable for a struct whose fields are planned.
+func (p *Plan) planCopy() {
+	if p.Methods|p.AddressMethods != 0 {
+		return // A method could show the mask in another form, or depend on the address.
+	}
+	p.Copyable = true
+	for _, f := range p.Fields {
+		isInline := f.Plan.Kind == reflect.Struct && !f.Plan.Inert
+		p.Copyable = p.Copyable && f.inJSON && (!isInline || f.Plan.Copyable)
+		if f.Settable {
+			p.Settable = append(p.Settable, f)
+		}
+		if isInline && f.inJSON && f.Tag == None {
+			for _, inner := range f.Plan.Settable {
+				inner.Index = slices.Concat(f.Index, inner.Index)
+				p.Settable = append(p.Settable, inner)
+			}
+		}
+	}
 }
 
 func isLock(t reflect.Type) bool {
@@ -111,6 +136,9 @@ func (b *builder) fieldOf(sf reflect.StructField) Field {
 	goClass, jsonClass := b.class(f.GoName), b.class(f.JSONName)
 	isSecret := func(class keys.Class) bool { return class&(keys.Secret|keys.Vague) == keys.Secret }
 	f.HoldsSecret = pointee(sf.Type).Kind() == reflect.String && (isSecret(goClass) || isSecret(jsonClass))
+	alwaysMasks := func(class keys.Class) bool { return class&(keys.Secret|keys.Counted) == keys.Secret }
+	isMasked := f.Tag == Mask || f.Tag == LastFour || f.Tag == None && alwaysMasks(jsonClass)
+	f.Settable = f.Plan.IsPlainString() && isMasked && f.inJSON
 	goNameSaysMore := goClass.Is(keys.Sensitive) && goClass != jsonClass
 	beginsName := (goClass | jsonClass).Is(keys.Lead) && f.Plan.hasMembers()
 	f.NeedsWalk = f.Tag != None || goNameSaysMore || beginsName || f.Plan.NeedsWalk

@@ -47,6 +47,13 @@ type Plan struct {
 	// Members are the fields that JSON can have, with those of embedded structs.
 	Members []Field
 
+	// Settable are the settable fields of a struct and of the structs that it holds
+	// by value.
+	Settable []Field
+	// Copyable is set for a struct of which encoding/json reads every field, so that
+	// copying it is no more of a data race than logging it.
+	Copyable bool
+
 	// generated is set if every value of the type is the same type of message.
 	generated bool
 	message   *protodebug.Message
@@ -58,6 +65,11 @@ func (p *Plan) MethodsOf(v reflect.Value) Methods {
 		return p.AddressMethods
 	}
 	return p.Methods
+}
+
+// IsPlainString reports whether the type is a string that has no say in how it is shown.
+func (p *Plan) IsPlainString() bool {
+	return p.Kind == reflect.String && p.Methods|p.AddressMethods == 0
 }
 
 // Message returns the description of v if v is a protobuf message that has

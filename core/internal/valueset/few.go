@@ -1,6 +1,7 @@
 package valueset
 
 import (
+	"encoding/binary"
 	"slices"
 	"strings"
 	"sync"
@@ -24,9 +25,51 @@ type Few struct {
 }
 
 // list is an immutable list of values, each in a few spellings.
+//
+// A search for them takes one pass for each text, so a filter comes first. As in
+// index, it holds the pieces of a window at the end of each text, and the search
+// tests one sample in each stride. It is small enough to build for every request.
 type list struct {
 	texts  []string
 	values int
+	stride int
+	filter [16]uint64
+}
+
+// pieceLen is the length of a list's pieces and samples.
+const pieceLen = 4
+
+// probe returns the filter word and the bits in it for the piece at s[i:].
+func (l *list) probe(s string, i int) (*uint64, uint64) {
+	h := uint64(binary.LittleEndian.Uint32([]byte(s[i:i+pieceLen]))) * mixer
+	return &l.filter[h>>60], 1<<(h>>54&63) | 1<<(h>>48&63) | 1<<(h>>42&63)
+}
+
+func (l *list) buildFilter() {
+	const maxStride = 24
+	l.stride, l.filter = maxStride, [16]uint64{}
+	for _, text := range l.texts {
+		l.stride = min(l.stride, len(text)-pieceLen+1)
+	}
+	for _, text := range l.texts {
+		for i := range l.stride {
+			word, want := l.probe(text, len(text)-pieceLen-i)
+			*word |= want
+		}
+	}
+}
+
+// mayBeIn reports whether s passes the filter.
+func (l *list) mayBeIn(s string) bool {
+	if l == nil || l.values == 0 {
+		return false
+	}
+	for i := l.stride - 1; i <= len(s)-pieceLen; i += l.stride {
+		if word, want := l.probe(s, i); *word&want == want {
+			return true
+		}
+	}
+	return false
 }
 
 // learner holds the values that were learned so far. Readers take no lock.
@@ -38,6 +81,7 @@ type learner struct {
 // with returns the list of l's values and these. It leaves out values that are
 // too short or too long, and those past MaxFew.
 func (l list) with(values ...string) list {
+	before := l.values
 	l.texts = slices.Clip(l.texts)
 	for _, v := range values {
 		v = strings.TrimSpace(v)
@@ -47,11 +91,14 @@ func (l list) with(values ...string) list {
 			l.values++
 		}
 	}
+	if l.values > before {
+		l.buildFilter()
+	}
 	return l
 }
 
 func (l *list) in(s string) bool {
-	if l == nil {
+	if !l.mayBeIn(s) {
 		return false
 	}
 	for _, text := range l.texts {
@@ -63,7 +110,7 @@ func (l *list) in(s string) bool {
 }
 
 func (l *list) append(dst []Span, s string) []Span {
-	if l == nil {
+	if !l.mayBeIn(s) {
 		return dst
 	}
 	for _, text := range l.texts {
@@ -178,13 +225,14 @@ func (f *Few) Union(g *Few) *Few {
 	if g == nil {
 		return f
 	}
-	union := &Few{given: list{slices.Clip(f.given.texts), f.given.values}, learners: slices.Clip(f.learners)}
+	union := &Few{given: list{texts: slices.Clip(f.given.texts), values: f.given.values}, learners: slices.Clip(f.learners)}
 	for _, text := range g.given.texts {
 		if !slices.Contains(f.given.texts, text) {
 			union.given.texts = append(union.given.texts, text)
 			union.given.values++
 		}
 	}
+	union.given.buildFilter()
 	for _, l := range g.learners {
 		if !slices.Contains(f.learners, l) {
 			union.learners = append(union.learners, l)

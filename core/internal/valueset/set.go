@@ -64,7 +64,8 @@ func (s *Set) Add(value string) error {
 		n.uses.Add(1)
 	}
 	x := s.index.Load()
-	if x == nil || len(s.needles)+s.dead > len(x.chains) {
+	isTooShort := func(n *needle) bool { return len(n.text) < x.windowLen() }
+	if x == nil || len(s.needles)+s.dead > len(x.chains) || slices.ContainsFunc(added, isTooShort) {
 		s.rebuild()
 		return nil
 	}
@@ -111,7 +112,11 @@ func (s *Set) rebuild() {
 		s.index.Store(nil)
 		return
 	}
-	x := newIndex(len(s.needles))
+	shortest := MaxLen
+	for text := range s.needles {
+		shortest = min(shortest, len(text))
+	}
+	x := newIndex(len(s.needles), shortest)
 	for _, n := range s.needles {
 		x.insert(n)
 	}
@@ -124,7 +129,7 @@ func (s *Set) Empty() bool { return s.index.Load() == nil }
 // In reports whether text may hold one of the values.
 func (s *Set) In(text string) bool {
 	x := s.index.Load()
-	return x != nil && x.holds(text)
+	return x != nil && len(text) >= x.windowLen() && x.holds(text)
 }
 
 // Append adds to dst the places in text that hold one of the values.
