@@ -24,15 +24,15 @@ type redactingHandler interface {
 func combine(first redactingHandler, others []slog.Handler) *Redactor {
 	base := first.given().orDefault()
 	settings := *base.settings
-	settings.Keys = slices.Clone(settings.Keys)
+	settings.Names.Secret = slices.Clone(settings.Names.Secret)
 	for _, other := range others {
-		for _, key := range other.(redactingHandler).given().orDefault().settings.Keys {
-			if !slices.Contains(settings.Keys, key) {
-				settings.Keys = append(settings.Keys, key)
+		for _, key := range other.(redactingHandler).given().orDefault().settings.Names.Secret {
+			if !slices.Contains(settings.Names.Secret, key) {
+				settings.Names.Secret = append(settings.Names.Secret, key)
 			}
 		}
 	}
-	if len(settings.Keys) == len(base.settings.Keys) {
+	if len(settings.Names.Secret) == len(base.settings.Names.Secret) {
 		return first.given()
 	}
 	engine, err := scan.New(settings)

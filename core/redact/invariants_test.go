@@ -100,6 +100,12 @@ func passwordsMasked(value any) bool {
 	return true
 }
 
+func TestPrintedTwiceEqualsOnce(t *testing.T) { logtest.Check(t, logtest.Printed, idempotent) }
+func FuzzPrintedTwiceEqualsOnce(f *testing.F) { logtest.Fuzz(f, logtest.Printed, idempotent) }
+
+func TestPrintedJSONStaysJSON(t *testing.T) { logtest.Check(t, logtest.PrintedJSON, staysJSON) }
+func FuzzPrintedJSONStaysJSON(f *testing.F) { logtest.Fuzz(f, logtest.PrintedJSON, staysJSON) }
+
 func TestJSONStaysJSON(t *testing.T) { logtest.Check(t, logtest.JSON, staysJSON) }
 func FuzzJSONStaysJSON(f *testing.F) { logtest.Fuzz(f, logtest.JSON, staysJSON) }
 
@@ -127,6 +133,8 @@ var cleanIsFree = func() func(string) string {
 		return ""
 	}
 }()
+
+func TestPrintedCleanIsFree(t *testing.T) { logtest.Check(t, logtest.Printed, cleanIsFree) }
 
 func TestCleanIsFree(t *testing.T) { logtest.Check(t, logtest.Any, cleanIsFree) }
 func FuzzCleanIsFree(f *testing.F) { logtest.Fuzz(f, logtest.Any, cleanIsFree) }
@@ -166,6 +174,9 @@ var cutsDoNotMatter = forEachRedactor(func(r *redact.Redactor, in string) string
 })
 
 func lines(r *rand.Rand) string { return logtest.Any(r) + "\n" + logtest.Any(r) + "\n" }
+
+func TestPrintedCutsDoNotMatter(t *testing.T) { logtest.Check(t, logtest.Printed, cutsDoNotMatter) }
+func FuzzPrintedCutsDoNotMatter(f *testing.F) { logtest.Fuzz(f, logtest.Printed, cutsDoNotMatter) }
 
 func TestCutsDoNotMatter(t *testing.T) { logtest.Check(t, lines, cutsDoNotMatter) }
 func FuzzCutsDoNotMatter(f *testing.F) { logtest.Fuzz(f, lines, cutsDoNotMatter) }

@@ -28,6 +28,8 @@ const (
 	maxPatterns     = 200
 	maxMaskLen      = 64
 	minPseudonymKey = 16
+	// A phone number has at most 15 digits, and four are always hidden.
+	maxShownDigits = 11
 )
 
 // WithKeys makes more keys sensitive. Like the built-in ones, they match as the
@@ -37,9 +39,38 @@ const (
 // There can be 1,000 keys of up to 64 bytes.
 func WithKeys(keys ...string) Option {
 	return func(c *config) error {
-		if c.Keys = append(c.Keys, keys...); len(c.Keys) > maxKeys {
+		c.Names.Secret = append(c.Names.Secret, keys...)
+		if len(c.Names.Secret) > maxKeys {
 			return fmt.Errorf("WithKeys: more than %d keys", maxKeys)
 		}
+		return nil
+	}
+}
+
+// WithPhoneKeys says that these keys hold phone numbers, as "phone" and "mobile"
+// do. They match as those of [WithKeys] do.
+//
+// There can be 1,000 keys of up to 64 bytes.
+func WithPhoneKeys(keys ...string) Option {
+	return func(c *config) error {
+		c.Names.Phone = append(c.Names.Phone, keys...)
+		if len(c.Names.Phone) > maxKeys {
+			return fmt.Errorf("WithPhoneKeys: more than %d keys", maxKeys)
+		}
+		return nil
+	}
+}
+
+// WithPhoneDigits sets how many digits of a phone number stay readable at its
+// start and at its end. The default is 3 and 3, the custom in China is 3 and 4,
+// and 0 and 0 hides every digit. At least four digits are always hidden, so a
+// short number shows fewer.
+func WithPhoneDigits(first, last int) Option {
+	return func(c *config) error {
+		if first < 0 || last < 0 || first > maxShownDigits-last {
+			return fmt.Errorf("WithPhoneDigits: cannot show %d and %d digits; together they can be 0 to %d", first, last, maxShownDigits)
+		}
+		c.PhoneDigits = scan.PhoneDigits{First: first, Last: last}
 		return nil
 	}
 }
@@ -51,7 +82,8 @@ func WithKeys(keys ...string) Option {
 // There can be 1,000 keys of up to 64 bytes.
 func WithExemptKeys(keys ...string) Option {
 	return func(c *config) error {
-		if c.Exempt = append(c.Exempt, keys...); len(c.Exempt) > maxKeys {
+		c.Names.Exempt = append(c.Names.Exempt, keys...)
+		if len(c.Names.Exempt) > maxKeys {
 			return fmt.Errorf("WithExemptKeys: more than %d keys", maxKeys)
 		}
 		return nil
@@ -66,7 +98,9 @@ func WithExemptKeys(keys ...string) Option {
 // be 200 patterns.
 func WithPattern(name Detector, expr string) Option {
 	return func(c *config) error {
-		if name == "" || slices.Contains(builtin[:], name) {
+		// Programs had patterns with these two names before the detectors existed.
+		isOlderName := name == DetectPasswordHash || name == DetectBase64
+		if name == "" || slices.Contains(builtinNames(), name) && !isOlderName {
 			return fmt.Errorf("WithPattern: the name %q is empty or that of a built-in detector", name)
 		}
 		if len(c.Patterns) == maxPatterns {
@@ -106,7 +140,7 @@ func detectorSet(detectors []Detector) (scan.Detectors, error) {
 		if i < 0 {
 			return 0, fmt.Errorf("cannot switch detector %q; the choices are %v", d, Detectors())
 		}
-		set |= 1 << i
+		set = set.With(scan.Switchable()[i])
 	}
 	return set, nil
 }

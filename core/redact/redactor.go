@@ -34,7 +34,7 @@ type Redactor struct {
 // New returns a redactor with the default detectors, changed by opts. It takes
 // some milliseconds, so make one for the program and share it.
 func New(opts ...Option) (*Redactor, error) {
-	c := config{Config: scan.Config{On: scan.Defaults, Mask: scan.DefaultMask}, names: slices.Clone(builtin[:])}
+	c := config{Config: scan.DefaultConfig(), names: builtinNames()}
 	var errs []error
 	for _, opt := range opts {
 		if opt != nil {

@@ -10,19 +10,19 @@ import (
 
 // Cache remembers the classes of recent names without locking or allocating.
 //
-// A slot holds a class and 52 bits of the name's hash; its place gives 12 more.
+// A slot holds a class and 48 bits of the name's hash; its place gives 12 more.
 // The hash has a random seed, so a collision cannot be arranged.
 type Cache struct {
 	classify func(name string) Class
 	seed     maphash.Seed
 	salt     [3]uint64
-	slots    [1 << classBits]atomic.Uint64
+	slots    [slotCount]atomic.Uint64
 }
 
 const (
-	classBits = 12
+	slotCount = 1 << 12
+	classBits = 16
 	classMask = 1<<classBits - 1
-	_         = uint(classMask - Plain) // every class fits
 )
 
 // NewCache returns a cache in front of classify.
@@ -46,7 +46,7 @@ func (c *Cache) Class(name string) Class {
 	}
 	hi, lo := bits.Mul64(a^c.salt[0], b^c.salt[1])
 	h := hi ^ lo + uint64(len(name))*c.salt[2]
-	slot := &c.slots[h&classMask]
+	slot := &c.slots[h%slotCount]
 	if v := slot.Load(); (v^h)>>classBits == 0 {
 		return Class(v & classMask)
 	}

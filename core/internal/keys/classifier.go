@@ -1,113 +1,68 @@
 package keys
 
 import (
-	"fmt"
+	"slices"
 	"strings"
+	"unicode/utf8"
 )
 
-// phrase is a sensitive name.
-type phrase struct {
-	text     string // its words, joined
-	breaks   uint64 // the offsets in text where punctuation may stand
-	lead     string // its first word, if it has several
-	anchor   Anchor
-	class    Class
-	glued    bool // may end a longer word
-	notAfter map[string]bool
+// Names are the user's changes to the vocabulary.
+type Names struct {
+	Secret, Phone, Exempt []string
 }
-
-// Anchor is a word that a text must hold for a phrase to be in it.
-// At most one word of the phrase follows it.
-type Anchor struct {
-	Word string
-	// Next is the word after it in the phrase, if there is one.
-	Next string
-	// First is set when it must begin a word.
-	First bool
-}
-
-// Short reports whether the word is so short that it counts only when no
-// lower-case letter follows it, other than Next or a plural s.
-func (a Anchor) Short() bool { return len(a.Word) < 5 }
 
 // Classifier classifies names. It is safe for concurrent use.
 type Classifier struct {
 	byLast [256][]phrase // by the last byte of the text
 	leads  map[string]bool
 	exempt []string
-	// follows holds the words that can continue a phrase after a space.
-	follows map[string]bool
+	// follows holds, by length, the words that can continue a phrase after a blank.
+	follows [maxFollowerLen + 1][]string
 	anchors []Anchor
 }
 
-// New returns a classifier for the built-in vocabulary and the extra names,
-// less the exempt ones.
-func New(extra, exempt []string) (*Classifier, error) {
-	c := &Classifier{leads: map[string]bool{}, follows: map[string]bool{}}
-	for _, name := range exempt {
-		p, err := userPhrase(name)
+const (
+	maxFollowerLen = 16
+	// maxQualifiers is the most words that can follow a sensitive phrase.
+	maxQualifiers = 4
+)
+
+// New returns a classifier for the built-in vocabulary and the user's names.
+func New(names Names) (*Classifier, error) {
+	c := &Classifier{leads: map[string]bool{}}
+	for _, name := range names.Exempt {
+		p, err := userPhrase(name, Exempt)
 		if err != nil {
 			return nil, err
 		}
 		c.exempt = append(c.exempt, p.text)
 	}
-	for _, name := range extra {
-		p, err := userPhrase(name)
-		if err != nil {
-			return nil, err
-		}
-		c.add(p, name)
+	if err := c.addUserPhrases(names.Secret, Secret|Chosen|Grouped); err != nil {
+		return nil, err
+	}
+	if err := c.addUserPhrases(names.Phone, Phone); err != nil {
+		return nil, err
 	}
 	for _, group := range vocabulary {
 		for name := range strings.SplitSeq(group.phrases, ",") {
 			name, glued := strings.CutPrefix(strings.TrimSpace(name), "*")
 			p := newPhrase(name, group.class)
-			p.glued, p.notAfter, p.anchor.First = glued, notAfterOf[name], p.anchor.First && !glued
+			p.glued, p.qualifiable, p.notAfter = glued, group.qualifiable, notAfterOf[name]
 			c.add(p, name)
 		}
 	}
 	return c, nil
 }
 
-func userPhrase(name string) (phrase, error) {
-	if len(name) > MaxLen {
-		return phrase{}, fmt.Errorf("key %q is longer than %d bytes", name, MaxLen)
-	}
-	if len(split(name)) == 0 {
-		return phrase{}, fmt.Errorf("key %q has no letter or digit", name)
-	}
-	return newPhrase(name, Secret|Chosen|Grouped), nil
-}
-
-func split(name string) []string {
-	var w words
-	w.read(name)
-	var list []string
-	for end := w.n; end > 0; {
-		start := w.wordBefore(end)
-		list = append([]string{string(w.text[start:end])}, list...)
-		end = start
-	}
-	return list
-}
-
-func newPhrase(name string, class Class) phrase {
-	p := phrase{class: class}
-	list := split(name)
-	for i, word := range list {
-		p.breaks |= 1 << len(p.text)
-		p.text += word
-		if i < len(list)-1 || i == 0 || !generic[word] && len(word) > 2 {
-			p.anchor = Anchor{Word: word, First: i == 0}
-			if i+1 < len(list) {
-				p.anchor.Next = list[i+1]
-			}
+func (c *Classifier) addUserPhrases(names []string, class Class) error {
+	for _, name := range names {
+		p, err := userPhrase(name, class)
+		if err != nil {
+			return err
 		}
+		c.add(p, name)
 	}
-	if len(list) > 1 {
-		p.lead = list[0]
-	}
-	return p
+	return nil
 }
 
 func (c *Classifier) add(p phrase, name string) {
@@ -117,8 +72,10 @@ func (c *Classifier) add(p phrase, name string) {
 	if p.lead != "" {
 		c.leads[p.lead] = true
 	}
-	for _, word := range split(name)[1:] {
-		c.follows[word] = true
+	for _, word := range laterWords(name) {
+		if n := len(word); n <= maxFollowerLen && !slices.Contains(c.follows[n], word) {
+			c.follows[n] = append(c.follows[n], word)
+		}
 	}
 }
 
@@ -127,14 +84,15 @@ func (c *Classifier) Anchors() []Anchor { return c.anchors }
 
 // Continues reports whether word can be a later word of a phrase.
 func (c *Classifier) Continues(word string) bool {
-	var buf [16]byte
-	if len(word) > len(buf) {
+	if len(word) > maxFollowerLen {
 		return false
 	}
-	for i := range len(word) {
-		buf[i] = word[i] | 0x20
+	for _, follower := range c.follows[len(word)] {
+		if follower[0]|0x20 == word[0]|0x20 && strings.EqualFold(follower, word) {
+			return true
+		}
 	}
-	return c.follows[string(buf[:len(word)])]
+	return false
 }
 
 // Classify returns the class of name.
@@ -142,24 +100,60 @@ func (c *Classifier) Classify(name string) Class {
 	var w words
 	w.read(name)
 	for _, text := range c.exempt {
-		if start := w.n - len(text); w.endsWith(w.n, text) && (start == 0 || w.dots>>start&1 != 0) {
+		start := w.n - len(text)
+		if w.endsWith(w.n, text) && (start == 0 || w.dots>>start&1 != 0) {
 			return Exempt
 		}
 	}
 	for end := w.n; end > 0; end = w.dropNeutral(end) {
-		if class, ok := c.match(&w, end, false); ok {
+		if p, class := c.phraseEndingAt(&w, end); p != nil {
 			return class
 		}
-		if w.text[end-1] == 's' && end > 1 && w.gaps>>(end-1)&1 == 0 {
-			if class, ok := c.match(&w, end-1, true); ok {
-				return class
-			}
-		}
+	}
+	if class := c.qualified(&w); class != 0 {
+		return class
 	}
 	if c.leads[string(w.text[w.wordBefore(w.n):w.n])] {
 		return Lead
 	}
 	return 0
+}
+
+// qualified returns the class of a name in which qualifiers follow a sensitive
+// phrase, or zero. It drops words from the end until it meets the phrase or a
+// harmless word.
+func (c *Classifier) qualified(w *words) Class {
+	added := Qualified
+	end := w.n
+	for range maxQualifiers {
+		start := w.wordBefore(end)
+		word := w.text[start:end]
+		if start == 0 || w.stops>>start&1 != 0 || word[0] >= utf8.RuneSelf || isHarmless(word) {
+			return 0
+		}
+		if doubtful[string(word)] {
+			added |= Generated | Counted
+		}
+		end = start
+		p, class := c.phraseEndingAt(w, end)
+		if p == nil {
+			continue
+		}
+		if !p.qualifiable || class == 0 || class.Is(Counted) {
+			return 0
+		}
+		if !class.Is(Chosen) {
+			added |= Counted
+		}
+		return class | added
+	}
+	return 0
+}
+
+func isHarmless(word []byte) bool {
+	n := len(word)
+	isParticiple := n > 2 && string(word[n-2:]) == "ed" && !participles[string(word)]
+	return isParticiple || harmless[string(word)] || word[n-1] == 's' && n > 3 && harmless[string(word[:n-1])]
 }
 
 // dropNeutral removes a number or a neutral word that ends at end, and returns
@@ -180,40 +174,48 @@ func (w *words) dropNeutral(end int) int {
 	return end - longest
 }
 
-// match looks for a phrase that ends at end.
-func (c *Classifier) match(w *words, end int, plural bool) (Class, bool) {
-	whole := w.startsAt(end) || plural && w.startsAt(end+1)
+// phraseEndingAt returns the phrase that ends at end, in the singular or the
+// plural, or nil. The class is zero if the word before the phrase clears it.
+func (c *Classifier) phraseEndingAt(w *words, end int) (*phrase, Class) {
+	p, class := c.match(w, end, false)
+	mayBePlural := w.text[end-1] == 's' && end > 1 && w.gaps>>(end-1)&1 == 0
+	if p == nil && mayBePlural {
+		return c.match(w, end-1, true)
+	}
+	return p, class
+}
+
+func (c *Classifier) match(w *words, end int, plural bool) (*phrase, Class) {
+	endsWord := w.startsAt(end) || plural && w.startsAt(end+1)
 	phrases := c.byLast[w.text[end-1]]
 	for i := range phrases {
 		p := &phrases[i]
-		start := end - len(p.text)
-		if !w.endsWith(end, p.text) || (w.gaps>>start)&(1<<len(p.text)-1)&^p.breaks != 0 ||
-			!p.glued && !w.startsAt(start) || !whole && (!p.glued || p.anchor.Short()) {
+		if !w.endsWith(end, p.text) {
 			continue
 		}
-		before := w.text[w.wordBefore(start):start]
-		if w.dots>>start&1 == 0 && (notAfter[string(before)] || p.notAfter[string(before)] || p.notAfter != nil && w.endsWith(start, "page")) {
-			return 0, true
+		start := end - len(p.text)
+		brokenInsideAWord := (w.gaps>>start)&(1<<len(p.text)-1)&^p.breaks != 0
+		startsWell := p.glued || w.startsAt(start)
+		endsWell := endsWord || p.glued && !p.anchor.Short()
+		if brokenInsideAWord || !startsWell || !endsWell {
+			continue
 		}
-		return p.refine(string(w.text[:w.n]) == p.text || string(w.text[:w.n]) == "oldpwd", plural), true
+		if p.clearedAt(w, start) {
+			return p, 0
+		}
+		name := w.text[:w.n]
+		return p, p.refine(string(name) == p.text || string(name) == "oldpwd", plural)
 	}
-	return 0, false
+	return nil, 0
 }
 
-// refine adjusts the class for a phrase that is the whole name, or is plural.
-func (p *phrase) refine(alone, plural bool) Class {
-	class := p.class
-	switch {
-	case p.text == "session" && !plural:
-		class |= Lead
-	case alone && p.text == "pwd":
-		class |= Dir
-	case alone && p.text == "pass":
-		class |= Vague | Counted
-	case plural && (p.text == "token" || p.text == "pin" || p.text == "otp"):
-		class |= Counted
-	case plural && class.Is(Vague):
-		return 0
+// clearedAt reports whether the words before start make the phrase the name of
+// something else, as in max_tokens and Kubernetes's imagePullSecrets.
+func (p *phrase) clearedAt(w *words, start int) bool {
+	if w.dots>>start&1 != 0 {
+		return false
 	}
-	return class
+	before := w.text[w.wordBefore(start):start]
+	return notAfter[string(before)] || p.notAfter[string(before)] ||
+		p.notAfter != nil && w.endsWith(start, "page") || w.endsWith(start, "imagepull")
 }

@@ -13,8 +13,9 @@ type words struct {
 	text [MaxLen]byte
 	n    int
 	// Bit i is set in starts when a word begins at text[i], in gaps when
-	// punctuation stood before it, and in dots when that was a dot.
-	starts, gaps, dots uint64
+	// punctuation stood before it, in dots when that was a dot, and in stops when
+	// it was something that identifiers do not hold, such as a blank.
+	starts, gaps, dots, stops uint64
 }
 
 type letterKind uint8
@@ -27,6 +28,10 @@ const (
 	caseless // a script with no letter case, where any letter can begin a word
 )
 
+// lastLatinMark ends the block of accents. Later marks are the vowels of scripts
+// such as Devanagari.
+const lastLatinMark = '\u036f'
+
 func kindOf(r rune) letterKind {
 	switch {
 	case unicode.IsLower(r):
@@ -35,7 +40,7 @@ func kindOf(r rune) letterKind {
 		return upper
 	case '0' <= r && r <= '9':
 		return digit
-	case unicode.IsLetter(r):
+	case unicode.IsLetter(r), unicode.IsMark(r) && r > lastLatinMark:
 		return caseless
 	}
 	return punctuation
@@ -69,6 +74,8 @@ func (w *words) read(name string) {
 			w.gaps |= bit
 			if r == '.' {
 				w.dots |= bit
+			} else if r != '_' && r != '-' {
+				w.stops |= bit
 			}
 		case kind == lower && prev == upper && ascii == prevASCII:
 			if beforePrev == upper { // APIKey

@@ -16,7 +16,9 @@ type Tags uint32
 type Trigger struct {
 	Pattern []Set
 	Tags    Tags
-	// NotAfter holds the bytes that cannot come right before a match.
+	// NotAfter holds the bytes that cannot come right before a match. The letter
+	// of an escaped line break or tab does not count, because it is no letter
+	// once the text is decoded.
 	NotAfter Set
 }
 
@@ -24,16 +26,22 @@ type Trigger struct {
 func (t *Trigger) at(i int) Set {
 	switch {
 	case i == -1:
-		return t.NotAfter.Not()
+		return t.NotAfter.Not().Or(escapeLetters)
 	case i < len(t.Pattern):
 		return t.Pattern[i]
 	}
 	return anyByte
 }
 
+var escapeLetters = Of("nrt")
+
+func followsEscape(s string, i int) bool {
+	return i >= 2 && s[i-2] == '\\' && escapeLetters.Has(s[i-1])
+}
+
 func (t *Trigger) match(s string, i int) bool {
 	rest := s[i:]
-	if len(rest) < len(t.Pattern) || i > 0 && t.NotAfter.Has(s[i-1]) {
+	if len(rest) < len(t.Pattern) || i > 0 && t.NotAfter.Has(s[i-1]) && !followsEscape(s, i) {
 		return false
 	}
 	for j := range t.Pattern {

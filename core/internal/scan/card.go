@@ -1,5 +1,29 @@
 package scan
 
+import (
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/core/internal/prefilter"
+)
+
+// Card is the detector of payment cards.
+var Card = newDetector("card", onByDefault)
+
+var cardMatcher = matcher{
+	detector: Card,
+	triggers: func(*Engine) []trigger {
+		between := pattern{set(digit).Or(prefilter.Of(" -"))} // what 4-4-4-4, 4-6-5 and a plain number have in common
+		number := slices.Concat(pattern{prefilter.Range('2', '6')}, run(digit, 3), between, run(digit, 4), between, run(digit, 1), between, run(digit, 1))
+		return append(notAfter(word, number), anywhere(slices.Concat(prefilter.Exact("%B"), run(digit, 13)))...)
+	},
+	match: func(l *line, p int) int {
+		l.trackOne(p)
+		l.card(p)
+		return p
+	},
+}
+
 // issuers gives, for each card network, a range of leading digits and the
 // lengths that it issues, as bits.
 var issuers = []struct {
@@ -68,26 +92,23 @@ func (l *line) card(p int) {
 	}
 	// One random number in ten passes the checksum, so the name decides. Most
 	// 64-bit IDs have 19 digits, and few cards do.
-	name, previous := l.nameBefore(p)
-	isID := idWords.has(name) || idWords.has(trimPlural(name)) || numberWords.has(name) && idWords.has(previous)
-	if isID || end-p == maxCardDigits && !cardWords.has(name) && !cardWords.has(previous) {
+	isID, namesCard := l.nameOfNumber(p, end)
+	if isID || end-p == maxCardDigits && !namesCard {
 		return
 	}
 	start, end, quotes := l.bareNumber(p, end)
 	l.star(start, end, 0, 4, Card, quotes)
 }
 
-// trackOne masks the first track of a card's stripe, %B number ^ name ^ data ?,
-// and reports whether one is at p. Its start reads as a percent escape.
-func (l *line) trackOne(p int) bool {
+// trackOne masks the first track of a card's stripe, %B number ^ name ^ data ?.
+func (l *line) trackOne(p int) {
 	const maxTrackLen = 79
 	s, start := l.s, p+len("%B")
 	end := skipAtMost(s, start, maxCardDigits, digit)
-	if !l.on.Has(Card) || !begins(s, p, "%B") || end-start < 13 || at(s, end) != '^' || !isCard(s[start:end]) {
-		return false
+	if !begins(s, p, "%B") || end-start < 13 || at(s, end) != '^' || !isCard(s[start:end]) {
+		return
 	}
 	l.mask(start, index(s[:untilAtMost(s, end, maxTrackLen, control|quote)], end, '?'), Card)
-	return true
 }
 
 // groupedCard handles 4-4-4-4, 4-4-4-4-3, 4-6-5 and 4-6-4.
@@ -116,10 +137,41 @@ var (
 		start end created updated expires deadline duration elapsed latency ns us ms nano micro milli seq sequence
 		offset lsn nonce hash checksum crc digest fingerprint trace span parent order invoice user tenant customer
 		org owner author actor session request req correlation txn tx transaction job task run build event
-		message ref reference key version revision rev generation size length byte count total snowflake cursor
+		ref reference key version revision rev generation size length byte count total snowflake cursor
 		inode imei serial tracking shipment ticket shard partition node seed sku item product channel guild
 		thread worker batch block blk index`)
 )
+
+var (
+	// personWords name an ID in a field, but in a sentence anything can follow them.
+	personWords      = newWordSet(`user tenant customer org owner author actor`)
+	chineseCardWords = strings.Fields(`卡 银联 銀聯 账号 账户`)
+)
+
+// NamesID reports whether the name is that of an ID, a time or a size, whose
+// digits are no card or phone number.
+func NamesID(name string) bool {
+	last := lastWord(name)
+	return (idWords.has(last) || idWords.has(trimPlural(last))) && !personWords.has(last)
+}
+
+// nameOfNumber reports what the words before l.s[start:end] call the number.
+func (l *line) nameOfNumber(start, end int) (isID, isCard bool) {
+	name := chineseNameBefore(l.s, start)
+	if name == "" && end-start == len(l.s) {
+		name = chineseNameBefore(l.before, len(l.before))
+	}
+	if name != "" {
+		isCard = containsAnyWord(name, chineseCardWords)
+		return !isCard && containsAnyWord(name[max(0, len(name)-4*wideLen):], chineseIDWords), isCard
+	}
+	name, previous := l.nameBefore(start, end)
+	if personWords.has(name) && at(l.s, start-1) == ' ' && is(at(l.s, start-2), letter) {
+		return false, false
+	}
+	isID = idWords.has(name) || idWords.has(trimPlural(name)) || numberWords.has(name) && idWords.has(previous)
+	return isID, cardWords.has(name) || cardWords.has(previous)
+}
 
 func trimPlural(w string) string {
 	if at(w, len(w)-1)|0x20 == 's' {
@@ -129,12 +181,13 @@ func trimPlural(w string) string {
 }
 
 // nameBefore returns the last two words before p, looking past punctuation and
-// the numbers of a list, and into the text around this one if need be.
-func (l *line) nameBefore(p int) (name, previous string) {
+// the numbers of a list. If the text has no words of its own, and the number ends
+// at after, they are those of its field's name.
+func (l *line) nameBefore(p, after int) (name, previous string) {
 	const reach = 2048
 	s := l.s[max(0, p-reach):p]
 	end := backTo(s, len(s), 0, letter)
-	if end == 0 {
+	if end == 0 && !has(l.s[after:min(len(l.s), after+maxGap)], letter) {
 		s = l.before[max(0, len(l.before)-reach):]
 		end = backTo(s, len(s), 0, letter)
 	}

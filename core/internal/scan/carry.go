@@ -1,59 +1,128 @@
 package scan
 
-// carry is a value that is still open at the end of a line.
+// unfinished is what the lines so far have left open. Its size is fixed.
+//
+// Each part ends at a line that does not look like its continuation, so that a
+// record which was cut short does not swallow the ones after it.
+type unfinished struct {
+	carry   carry
+	objects objectStack
+	insert  insertStatement
+	// framed is set when the line that opened these had a prefix. See frameEnd.
+	framed bool
+}
+
+func (u *unfinished) reset() {
+	u.carry.kind, u.objects.count, u.insert.phase, u.framed = closed, 0, outsideInsert, false
+}
+
+// idle reports whether the next line can be read on its own.
+func (u *unfinished) idle() bool {
+	return u.carry.kind == closed && u.objects.count == 0 && u.insert.phase == outsideInsert
+}
+
+// carry is a value that is open, or is about to begin, at the end of a line.
 type carry struct {
-	kind  carryKind
-	class keyClass // of the key, for beforeColon, beforeValue and inBrackets
+	kind carryKind
+	// begun is set once the value's first line has been seen.
+	begun bool
+	class keyClass // of the value's name
 	brackets
-	ending int  // the length of the previous line's ending, which inBrackets drops
-	indent int  // of the key, for inIndented
-	begun  bool // the mask is written, for inPEM and inIndented
+	ending int // the length of the previous line's ending, which inBrackets drops
+	column int // of the name, for the kinds that indentation ends
+	lines  int // counts lines, for the kinds that limit them
+	// scalarColumn is that of the name of a block scalar inside a block, or -1.
+	scalarColumn int
+	quote        byte      // for inLongString
+	lead         bodyLead  // for inPEM
+	element      listState // for beforeElement
 }
 
 type carryKind uint8
 
 const (
-	closed      carryKind = iota
-	beforeColon           // "password"
-	beforeValue           // "password":
-	inBrackets            // "credentials": {
-	inIndented            // password: |, or <password>
-	inPEM                 // -----BEGIN PRIVATE KEY-----
+	closed         carryKind = iota
+	beforeColon              // "password"
+	beforeValue              // "password":
+	beforeElement            // "--password",
+	beforeValueTag           // <name>password</name>
+	inBrackets               // "credentials": {
+	inIndented               // password: |, or <password>
+	inBlock                  // credentials:
+	inLongString             // secret = """
+	inPartHeaders            // Content-Disposition: form-data; name="password"
+	inPartBody
+	inPEM // -----BEGIN PRIVATE KEY-----
 )
 
-// resume reads a line that follows an open value. A line that does not look
-// like its continuation closes the value, so a record that was cut short does
-// not swallow the ones after it.
+// resume scans a line that follows something unfinished.
 func (l *line) resume() {
-	open := l.carry
-	l.carry = carry{}
-	l.tangled = true
-	first := skip(l.s, 0, space)
-	switch {
-	case first == len(l.s) && open.kind != inBrackets:
-		l.carry = open
-	case open.kind == beforeColon && l.s[first] == ':':
-		l.jsonValue(first+1, open.class)
-	case open.kind == beforeValue && startsJSONValue(l.s, first):
-		l.jsonValue(first, open.class)
-	case open.kind == inBrackets && open.continues(l.s, first):
-		l.resumeBrackets(open)
-	case open.kind == inIndented && first > open.indent:
-		l.resumeLines(open, first, Key)
-	case open.kind == inPEM && (isPEMBody(l.s[first:]) || l.Masked(l.s[first:])):
-		l.resumeLines(open, first, PrivateKey)
-	case open.kind == inPEM:
-		// The last of the body can share a line with what follows it.
-		if end := skip(l.s, first, base64Std); begins(l.s, end, "-----END ") || end-first >= 40 {
-			l.mask(first, end, PrivateKey)
-			l.hide(first, end)
-		}
-	}
-	l.scan(l.next(l.s, l.hiddenTo))
+	l.resumeUnfinished()
+	l.scan(l.nextTrigger(0))
 }
 
-// resumeLines masks the first line of a block and drops the others.
-func (l *line) resumeLines(open carry, first int, d Detector) {
+func (l *line) resumeUnfinished() {
+	l.rescan = true
+	m := marginOf(l.s, l.framed)
+	if l.carry.kind != closed {
+		l.resumeValue(m)
+	}
+	if l.objects.count > 0 {
+		l.resumeObjects(m)
+	}
+	if l.insert.phase != outsideInsert {
+		l.resumeInsert(m)
+	}
+	l.framed = l.framed && !l.idle()
+}
+
+func (l *line) resumeValue(m margin) {
+	open := l.carry
+	l.carry.kind = closed
+	isBlank := m.first == len(l.s)
+	switch {
+	case open.kind == inBrackets:
+		l.resumeBrackets(open, m)
+	case open.kind == inPartHeaders || open.kind == inPartBody:
+		l.resumePart(open, m)
+	case isBlank:
+		l.carry = open
+	case open.kind == beforeColon && l.s[m.first] == ':':
+		l.jsonValue(m.first+1, open.class)
+	case open.kind == beforeValue:
+		l.resumeBeforeValue(open, m)
+	case open.kind == beforeValueTag:
+		l.valueElement(open.class, m.first)
+	case open.kind == beforeElement:
+		l.resumeList(open, m)
+	case open.kind == inIndented && m.indent > open.column:
+		l.maskLineOfValue(open, m.first, Key)
+	case open.kind == inBlock:
+		l.resumeBlock(open, m)
+	case open.kind == inLongString:
+		l.resumeLongString(open, m)
+	case open.kind == inPEM:
+		l.resumePrivateKey(open, m)
+	}
+}
+
+func (l *line) resumeBeforeValue(open carry, m margin) {
+	if startsJSONValue(l.s, m.first) {
+		l.jsonValue(m.first, open.class)
+		return
+	}
+	if v := phpTypeEnd(l.s, m.first); v > m.first {
+		l.typedValue(field{class: open.class}, v)
+		return
+	}
+	if opensBlock(open.class) && !l.isJSON() { // YAML, with a name in quotes
+		l.resumeBlock(blockCarry(open.class, open.column), m)
+	}
+}
+
+// maskLineOfValue masks the first line of a value that has several, and drops
+// the others.
+func (l *line) maskLineOfValue(open carry, first int, d Detector) {
 	if open.begun {
 		l.edits = append(l.edits, edit{start: l.base, end: l.base + len(l.s) + l.ending, kind: dropped, detector: d})
 	} else if !l.Masked(l.s[first:]) {
@@ -64,15 +133,15 @@ func (l *line) resumeLines(open carry, first int, d Detector) {
 	l.hide(0, len(l.s))
 }
 
-func (l *line) resumeBrackets(open carry) {
-	end := open.read(l.s, 0)
-	if open.class.Is(phoneClass) {
-		l.phonesIn(0, end, true)
-	} else {
-		// In a stream the previous ending is before the text: see Stream.emit.
-		l.edits = append(l.edits, edit{start: max(0, l.base-open.ending), end: l.base + end, kind: dropped, detector: Key})
-		l.hide(0, end)
+func (l *line) resumeBrackets(open carry, m margin) {
+	if !open.continues(l.s, m) {
+		return
 	}
+	from := m.first - m.indent
+	end := open.read(l.s, from)
+	// In a stream the previous ending is before the text: see Stream.emit.
+	l.edits = append(l.edits, edit{start: max(0, l.base-open.ending), end: l.base + end, kind: dropped, detector: Key})
+	l.hide(0, end)
 	if open.depth > 0 && !open.cut {
 		open.ending = l.ending
 		l.carry = open
@@ -102,14 +171,16 @@ func (b *brackets) read(s string, i int) int {
 		case is(c, space):
 			continue
 		case c == '"' || c == '\'' && (is(b.last, opener) || oneOf(b.last, ",:=>")):
-			if i = nextQuote(s, i+1, c); i == len(s) {
+			i = nextQuote(s, i+1, c)
+			if i == len(s) {
 				b.cut = true
 				return i
 			}
 		case is(c, opener):
 			b.depth++
 		case is(c, closer):
-			if b.depth--; b.depth <= 0 {
+			b.depth--
+			if b.depth <= 0 {
 				return i + 1
 			}
 		}
@@ -118,8 +189,11 @@ func (b *brackets) read(s string, i int) int {
 	return len(s)
 }
 
-// continues reports whether a line whose text begins at first can go on with b.
-func (b *brackets) continues(s string, first int) bool {
-	return first > 0 || first == len(s) || is(s[0], closer) || oneOf(s[0], ",:") ||
-		oneOf(b.last, "[{,:") && startsJSONValue(s, 0)
+// continues reports whether the line s can go on with b.
+func (b *brackets) continues(s string, m margin) bool {
+	if m.indent > 0 || m.first == len(s) {
+		return true
+	}
+	c := s[m.first]
+	return is(c, closer) || oneOf(c, ",:") || oneOf(b.last, "[{,:") && startsJSONValue(s, m.first)
 }

@@ -3,7 +3,7 @@ package scan
 import "strings"
 
 // charClass is a set of kinds of byte.
-type charClass uint16
+type charClass uint32
 
 const (
 	lowercase charClass = 1 << iota
@@ -22,6 +22,8 @@ const (
 	closer  // ) ] }
 	quote   // " ' `
 	divider // & ; ,
+	slash
+	wideLead // the first byte of full-width punctuation, and of some letters
 
 	letter    = lowercase | uppercase
 	alnum     = letter | digit
@@ -38,6 +40,7 @@ var classes = func() (t [256]charClass) {
 		lowercase: "abcdefghijklmnopqrstuvwxyz", uppercase: "ABCDEFGHIJKLMNOPQRSTUVWXYZ",
 		digit: "0123456789", hexLetter: "abcdefABCDEF", underscore: "_", hyphen: "-", dot: ".",
 		base64Sign: "+/=", tilde: "~", blank: " \t", opener: "([{", closer: ")]}", quote: "\"'`", divider: "&;,",
+		slash: "/", wideLead: "\xe2\xe3\xef",
 	} {
 		for i := range len(chars) {
 			t[chars[i]] |= class
@@ -45,7 +48,7 @@ var classes = func() (t [256]charClass) {
 	}
 	for c := range t {
 		if c >= 0x80 {
-			t[c] = nonASCII
+			t[c] |= nonASCII
 		} else if c < ' ' && c != '\t' {
 			t[c] = control
 		}

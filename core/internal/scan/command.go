@@ -4,111 +4,238 @@ import (
 	"strings"
 
 	"github.com/belay/belay/core/internal/keys"
+	"github.com/belay/belay/core/internal/prefilter"
 )
 
-// commands lists the programs that take a credential after a flag whose name
-// does not say so.
-var commands = []struct {
+// Command is the detector of credentials in command lines.
+var Command = newDetector("command", onByDefault)
+
+// command is a program that takes a credential after a flag whose name does not
+// say so.
+type command struct {
 	name  string
 	flags []string
 	// pair is set when the value is user:password, and joined when it can
 	// only follow the flag with no space.
 	pair, joined bool
-}{
+	// subcommand is set for a word, such as login, that many programs have.
+	subcommand bool
+}
+
+var commands = []command{
 	{name: "curl", flags: []string{"-u", "--user", "-U", "--proxy-user"}, pair: true},
 	{name: "mysql", flags: []string{"-p"}, joined: true},
 	{name: "mariadb", flags: []string{"-p"}, joined: true},
 	{name: "sshpass", flags: []string{"-p"}},
 	{name: "redis-cli", flags: []string{"-a"}},
+	{name: "valkey-cli", flags: []string{"-a"}},
 	{name: "mongo", flags: []string{"-p"}},
-	{name: "docker login", flags: []string{"-p"}},
+	{name: "sqlcmd", flags: []string{"-P"}},
+	{name: "mosquitto_", flags: []string{"-P"}},
+	{name: "ldapsearch", flags: []string{"-w"}},
+	{name: "login", flags: []string{"-p"}, subcommand: true}, // docker, podman, helm, az, oc and others
 }
 
-// argument returns the shell word at l.s[i], without its quotes, and its end.
-func (l *line) argument(i int) (start, stop, end int) {
-	if q := at(l.s, i); q == '"' || q == '\'' {
-		stop = quoteEnd(l.s, i)
-		return i + 1, stop, min(stop+1, len(l.s))
-	}
-	if stop = l.bareEnd(i, 0); is(at(l.s, stop), divider) && !is(at(l.s, stop+1), space) {
-		stop = until(l.s, stop, space)
-	}
-	return i, stop, stop
+var commandMatcher = matcher{
+	detector: Command,
+	triggers: func(*Engine) []trigger {
+		var patterns []pattern
+		for _, c := range commands {
+			patterns = append(patterns, prefilter.Exact(c.name))
+		}
+		return notAfter(alnum, patterns...)
+	},
+	plausible:   func(_ *Engine, s string, p int) bool { return mayHaveFlag(s, p) },
+	match:       (*line).command,
+	afterString: (*line).quotedCommand,
 }
 
-// flagValue masks the word after a sensitive flag that ends at i.
-func (l *line) flagValue(i int, class keyClass) {
-	i = skipAtMost(l.s, i, maxGap, blank)
-	if i == len(l.s) || oneOf(l.s[i], "-<|") || class.Is(keys.Phone) {
-		return
+// mayHaveFlag reports whether a hyphen begins a word on the line after s[p].
+func mayHaveFlag(s string, p int) bool {
+	const reach = 512
+	near := s[:min(len(s), p+reach)]
+	end := index(near, p, '\n')
+	for i := index(near[:end], p, '-'); i < end; i = index(near[:end], i+1, '-') {
+		if is(at(s, i-1), blank|quote) {
+			return true
+		}
 	}
-	start, stop, end := l.argument(i)
-	value := l.s[start:stop]
-	if start == i && flagProse.has(value) || Innocent(class, value) {
-		return // "flag --password is required"
-	}
-	l.mask(start, stop, Command)
-	l.hide(i, end)
+	return end == p+reach
 }
 
-var flagProse = newWordSet(`is are was must can cannot requires required and or to not flag option string true false`)
+// commandAt returns the program whose name begins at s[p], and the end of the name.
+func commandAt(s string, p int) (*command, int) {
+	for i := range commands {
+		c := &commands[i]
+		if !begins(s, p, c.name) {
+			continue
+		}
+		end := p + len(c.name)
+		if !c.subcommand {
+			end = skipAtMost(s, end, 12, lowercase|hyphen|dot) // mysqldump, curl.exe
+		}
+		return c, end
+	}
+	return nil, p
+}
 
 // command reads the arguments of a known program that begins at p.
-func (l *line) command(p int) {
+func (l *line) command(p int) (readTo int) {
 	s := l.s
-	if p < l.commandEnd || is(at(s, p-1), word) {
+	c, end := commandAt(s, p)
+	switch {
+	case c == nil || is(at(s, p-1), word):
+		return p
+	case at(s, end) == '\'' && oneOf(at(s, end+1), ", "):
+		return l.commandArguments(c, argumentList{l: l, pos: end + 1, quoted: true})
+	case at(s, end) == ' ' && (!c.subcommand || at(s, p-1) == ' '):
+		return l.commandArguments(c, argumentList{l: l, pos: end})
+	}
+	return p
+}
+
+// quotedCommand reads a program whose name and arguments are the strings of a list.
+func (l *line) quotedCommand(content string, str quoted) {
+	if len(content) > keys.MaxLen {
 		return
 	}
-	for c := range commands {
-		if begins(s, p, commands[c].name) {
-			if end := skipAtMost(s, p+len(commands[c].name), 12, lowercase|hyphen|dot); at(s, end) == ' ' {
-				l.arguments(c, end)
-			}
-			return
+	name := strings.LastIndexByte(content, '/') + 1
+	if c, end := commandAt(content, name); c != nil && end == len(content) {
+		l.spend(l.commandArguments(c, argumentList{l: l, pos: str.end + 1, quoted: true}) - str.end)
+	}
+}
+
+// commandArguments masks the credentials among args, and returns where they end.
+func (l *line) commandArguments(c *command, args argumentList) (end int) {
+	s := l.s
+	for {
+		before := args.pos
+		arg, ok := args.next()
+		if !ok || isCommand(s[arg.start:arg.end]) && !c.subcommand {
+			return before
+		}
+		value, ok := c.valueIn(s, arg)
+		if ok && value.start == value.end && !c.joined {
+			value, ok = args.next()
+			ok = ok && at(s, value.start) != '-'
+		}
+		if !ok {
+			continue
+		}
+		if !args.quoted && is(at(s, value.start), quote) { // -p'two words'
+			value, args.pos = l.shellWord(value.start)
+		}
+		if c.pair {
+			value.start = min(index(s[:value.end], value.start, ':')+1, value.end)
+		}
+		l.pairText(0, value.start, value.end, Command)
+		if !c.pair {
+			return args.pos // sshpass runs another program, with a -p of its own.
 		}
 	}
 }
 
-func (l *line) arguments(command, i int) {
-	s, c := l.s, &commands[command]
-	for i = skip(s, i, blank); i < len(s) && !oneOf(s[i], "|;&"); i = skip(s, i, blank) {
-		start, stop, end := l.argument(i)
-		if start == i && isCommand(s[start:stop]) {
-			break
+// valueIn reports whether arg is one of c's flags, and returns the value that is
+// joined to it, which can be empty.
+func (c *command) valueIn(s string, arg span) (span, bool) {
+	text := s[arg.start:arg.end]
+	for _, flag := range c.flags {
+		isShort := len(flag) == len("-u")
+		isLastOfGroup := isShort && c.pair && len(text) > 2 && len(text) < 8 && text[0] == '-' && all(text[1:], letter) && text[len(text)-1] == flag[1]
+		switch rest, ok := strings.CutPrefix(text, flag); {
+		case isLastOfGroup: // -sSu
+			return span{arg.end, arg.end}, true
+		case ok && at(rest, 0) == '=' && !c.joined:
+			return span{arg.start + len(flag) + 1, arg.end}, true
+		case ok && (rest == "" || isShort && (!c.subcommand || LooksLikeSecret(rest))):
+			return span{arg.start + len(flag), arg.end}, true
 		}
-		for _, flag := range c.flags {
-			value := i + len(flag)
-			if len(flag) == 2 && c.pair && s[i] == '-' && end-i < 8 && s[end-1] == flag[1] && all(s[i+1:end], letter) { // -sSu
-				value = end
-			} else if !begins(s, i, flag) || len(flag) > 2 && !oneOf(at(s, value), " =") {
-				continue
-			}
-			if oneOf(at(s, value), " =") && !c.joined {
-				value = skip(s, value+1, blank)
-			}
-			if value >= len(s) || oneOf(s[value], " -") {
-				break
-			}
-			if start, stop, end = l.argument(value); c.pair {
-				start = min(index(s[:stop], start, ':')+1, stop)
-			}
-			l.mask(start, stop, Command)
-			if !c.pair {
-				l.commandEnd = end // sshpass runs another program, with a -p of its own.
-				return
-			}
-			break
-		}
-		i = max(end, i+1)
 	}
-	l.commandEnd = i
+	return span{}, false
 }
 
 func isCommand(arg string) bool {
-	for c := range commands {
-		if name, _, _ := strings.Cut(commands[c].name, " "); arg == name {
+	for i := range commands {
+		if arg == commands[i].name && !commands[i].subcommand {
 			return true
 		}
 	}
 	return false
 }
+
+// span is a range of a line.
+type span struct{ start, end int }
+
+// argumentList reads the arguments of a command, as a shell takes them or as the
+// strings of a list.
+type argumentList struct {
+	l      *line
+	pos    int
+	quoted bool
+}
+
+// next returns the next argument, without its quotes.
+func (a *argumentList) next() (span, bool) {
+	s, i := a.l.s, a.pos
+	if a.quoted && at(s, i) == ',' {
+		i++
+	}
+	i = skip(s, i, blank)
+	if i == a.pos || i >= len(s) {
+		return span{}, false
+	}
+	if !a.quoted {
+		if oneOf(s[i], "|;&") {
+			return span{}, false
+		}
+		var arg span
+		arg, a.pos = a.l.shellWord(i)
+		return arg, a.pos > i
+	}
+	if is(s[i], digit) { // the protocol in ["hello", 3]
+		a.pos = skip(s, i, digit)
+		return span{i, i}, true
+	}
+	if !is(s[i], quote) {
+		return span{}, false
+	}
+	end := nextQuote(s, i+1, s[i])
+	a.pos = min(end+1, len(s))
+	return span{i + 1, end}, at(s, a.pos) != ':'
+}
+
+// shellWord returns the word at l.s[i] without its quotes, and where it ends.
+func (l *line) shellWord(i int) (span, int) {
+	if q := at(l.s, i); q == '"' || q == '\'' {
+		end := quoteEnd(l.s, i)
+		return span{i + 1, end}, min(end+1, len(l.s))
+	}
+	end := l.bareEnd(i, 0)
+	if is(at(l.s, end), divider) && !is(at(l.s, end+1), space) {
+		end = until(l.s, end, space)
+	}
+	return span{i, end}, end
+}
+
+// readFlag reads a mention such as --password, and masks the word after it.
+func (l *line) readFlag(m mention) bool {
+	s := l.s
+	before := at(s, m.start-1)
+	if m.quoted() || m.name[0] != '-' || at(s, m.end) != ' ' || !is(before, space|opener) && before != '=' {
+		return false
+	}
+	i := skipAtMost(s, m.end, maxGap, blank)
+	if i == len(s) || oneOf(s[i], "-<|") || m.class.Is(keys.Phone) {
+		return true
+	}
+	value, end := l.shellWord(i)
+	text := s[value.start:value.end]
+	if value.start == i && flagProse.has(text) || Innocent(m.class, text) {
+		return true // "flag --password is required"
+	}
+	l.mask(value.start, value.end, Command)
+	l.hide(i, end)
+	return true
+}
+
+var flagProse = newWordSet(`is are was must can cannot requires required and or to not flag option string true false`)

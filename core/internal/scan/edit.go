@@ -64,7 +64,8 @@ func (l *line) star(start, end, head, tail int, d Detector, quotes uint8) {
 	hide := countDigits(l.s[start:end]) - tail
 	for i, seen := 0, 0; seen < hide; i++ {
 		if is(text[i], digit) {
-			if seen++; seen > head {
+			seen++
+			if seen > head {
 				text[i] = '*'
 			}
 		}
@@ -92,7 +93,7 @@ func (sc *Scanner) merge(first int) {
 	if ordered {
 		return
 	}
-	sc.tangled = true
+	sc.rescan = true
 	slices.SortStableFunc(edits, func(a, b edit) int { return cmp.Or(cmp.Compare(a.start, b.start), cmp.Compare(b.end, a.end)) })
 	kept := edits[:1]
 	for _, e := range edits[1:] {

@@ -1,10 +1,22 @@
 // Package scan finds secrets in text and masks them.
 //
-// A prefilter finds the few positions that could matter, and matchers run only
-// there. The matchers know nothing of escaping. Where a quoted string, a
+// A prefilter finds the few positions that could matter, which are called
+// triggers, and a matcher runs only at its own triggers (matcher.go). A matcher
+// sees one line, and records edits that are applied at the end.
+//
+// The matchers know nothing of escaping. Where a quoted string, a
 // percent-encoded URL or a coloured line needs decoding, the scanner decodes it,
 // scans the result as a text of its own, and maps the edits back (view.go).
 // An edit inside a string therefore never damages what is around the string.
+//
+// Most secrets are found by their name. When a separator joins the name to a
+// value, the two are a field (key.go, value.go). Otherwise the name is a mention,
+// and small readers look for its value further away: in the same object, the
+// next element of a list, or a row of an SQL statement (pair.go).
+//
+// What a line leaves unfinished, such as a private key or an object whose value
+// is still to come, is kept in a small state of fixed size for the next line
+// (carry.go). A stream therefore never has to hold back a finished line.
 package scan
 
 import (
@@ -16,10 +28,16 @@ import (
 // Config says what an Engine looks for.
 type Config struct {
 	On           Detectors
-	Keys, Exempt []string
+	Names        keys.Names
 	Patterns     []Pattern
 	Mask         string
 	PseudonymKey []byte // nil for a plain mask
+	PhoneDigits  PhoneDigits
+}
+
+// DefaultConfig returns the configuration of a redactor with no options.
+func DefaultConfig() Config {
+	return Config{On: Defaults(), Mask: DefaultMask, PhoneDigits: PhoneDigits{First: 3, Last: 3}}
 }
 
 // Engine is a compiled Config. It is safe for concurrent use.
@@ -30,20 +48,35 @@ type Engine struct {
 	Keys *keys.Cache
 	masker
 
-	on         Detectors
-	classifier *keys.Classifier
-	filter     *prefilter.Filter
-	patterns   []Pattern
+	on          Detectors
+	phoneDigits PhoneDigits
+	classifier  *keys.Classifier
+	patterns    []Pattern
+	filter      *prefilter.Filter
+
+	matchers     [maxMatchers]matcher // by tag; zero for those that are off
+	allTags      prefilter.Tags       // of the matchers that are on
+	screenedTags prefilter.Tags       // of those with a plausible function
+	afterString  []func(*line, string, quoted)
+	readers      []reader
+	shortEndings [32]uint32 // see keyAtEnd
 }
 
 // New compiles cfg.
 func New(cfg Config) (*Engine, error) {
-	classifier, err := keys.New(cfg.Keys, cfg.Exempt)
+	classifier, err := keys.New(cfg.Names)
 	if err != nil {
 		return nil, err
 	}
-	e := &Engine{masker: newMasker(cfg.Mask, cfg.PseudonymKey), on: cfg.On, classifier: classifier, patterns: cfg.Patterns}
-	e.filter = prefilter.New(e.triggers())
+	e := &Engine{
+		masker:      newMasker(cfg.Mask, cfg.PseudonymKey),
+		on:          cfg.On,
+		phoneDigits: cfg.PhoneDigits,
+		classifier:  classifier,
+		patterns:    cfg.Patterns,
+	}
+	e.compileMatchers()
+	e.chooseReaders()
 	e.Keys = keys.NewCache(e.classify)
 	return e, nil
 }
@@ -53,18 +86,28 @@ func (e *Engine) On(d Detector) bool { return e.on.Has(d) }
 
 func (e *Engine) classify(name string) keys.Class {
 	class := e.classifier.Classify(name)
-	if class.Is(keys.Secret) && !e.on.Has(Key) || class.Is(keys.Phone) && !e.on.Has(Phone) {
+	switchedOff := class.Is(keys.Secret) && !e.on.Has(Key) || class.Is(keys.Phone) && !e.on.Has(Phone)
+	if switchedOff {
 		class = 0
 	}
-	if class.Is(keys.Sensitive) && !e.triggersOn(name+`":`, tagKey|tagStyled) {
+	if class.Is(keys.Sensitive) && e.tagsIn(name+`":`)&(tagKey|tagStyle) == 0 {
 		class = 0 // It could not be found in a text, so it does not count as a field's name either.
 	}
-	// A name that is only letters can hold no trigger but a sensitive word,
-	// and that needs a separator after it.
-	if e.FirstTrigger(name, 0) < 0 || len(e.patterns) == 0 && len(name) < minVendorLen && all(name, letter|underscore) {
+	// A sensitive word is no secret itself, and an identifier has no room for its value.
+	tags := e.tagsIn(name)
+	if tags == 0 || tags == tagKey && all(name, base64URL|dot) {
 		class |= keys.Plain
 	}
 	return class
+}
+
+// tagsIn returns the tags of all the triggers in s, plausible or not.
+func (e *Engine) tagsIn(s string) prefilter.Tags {
+	var found prefilter.Tags
+	for p, tags := e.filter.Next(s, 0); tags != 0; p, tags = e.filter.Next(s, p+1) {
+		found |= tags
+	}
+	return found
 }
 
 // ClassUnder returns the class that a name takes from the group that it is in,
@@ -74,15 +117,6 @@ func (e *Engine) ClassUnder(group, name string) keys.Class {
 		return 0
 	}
 	return e.classifier.Classify(group+"."+name) &^ keys.Lead
-}
-
-func (e *Engine) triggersOn(s string, want prefilter.Tags) bool {
-	for i, tags := e.next(s, 0); tags != 0; i, tags = e.next(s, i+1) {
-		if tags&want != 0 {
-			return true
-		}
-	}
-	return false
 }
 
 // Quiet reports that s certainly holds nothing to mask. It is the fast path

@@ -24,7 +24,8 @@ func (sc *Scanner) fit(text string, in scope, d Detector) {
 		return
 	}
 	slices.SortFunc(sc.spans, func(a, b valueset.Span) int { return cmp.Compare(a.Start, b.Start) })
-	var l line
+	l := sc.enter(in, text, 0, 0)
+	defer sc.leave(l)
 	lineStart, lineEnd, done := 0, -1, 0
 	for i := 0; i < len(sc.spans); i++ {
 		span := sc.spans[i]
@@ -34,14 +35,15 @@ func (sc *Scanner) fit(text string, in scope, d Detector) {
 		for done = max(done, span.Start); done < span.End; {
 			if done > lineEnd {
 				lineStart, lineEnd = lineEnd+1+strings.LastIndexByte(text[lineEnd+1:done], '\n')+1, index(text, done, '\n')
-				l = newLine(sc, in, text, lineStart, lineEnd)
+				l.reset(sc, in, text, lineStart, lineEnd)
 			}
 			if done-lineStart >= len(l.s) {
 				done = lineEnd + 1
 				continue
 			}
 			next, endsString := l.fitPiece(done-lineStart, min(span.End-lineStart, len(l.s)), d)
-			if done = lineStart + next; endsString && d >= Patterns {
+			done = lineStart + next
+			if endsString && d >= Patterns {
 				break // .* means the rest of the string, not of the record
 			}
 		}

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/belay/belay/core/internal/keys"
+	"github.com/belay/belay/core/internal/prefilter"
 )
 
 var schemes = newWordSet(`bearer basic token digest negotiate ntlm oauth apikey api-key key hawk hmac dpop
@@ -46,7 +47,12 @@ func (l *line) headerValue(f field) bool {
 		return true
 	}
 	end := l.bareEnd(start, at(s, f.start-1))
-	if start == v && len(s[v:end]) <= 6 && absent.has(s[v:end]) {
+	isGenerated := f.class.Is(keys.Generated)
+	if start == v && isAbsent(s[v:end]) || !isGenerated && isReference(s[start:end]) {
+		return true
+	}
+	if isGenerated && !looksGenerated(s[start:untilAtMost(s, start, maxReferenceLen, space)]) {
+		l.spend(end - start)
 		return true
 	}
 	switch {
@@ -66,7 +72,8 @@ func (l *line) headerValue(f field) bool {
 		if at(s, name) != '=' || s[end] == ',' && !strings.Contains(s[start:min(end, start+keys.MaxLen)], "=") {
 			break
 		}
-		if end = name + 1; at(s, end) == '"' {
+		end = name + 1
+		if at(s, end) == '"' {
 			end = min(quoteEnd(s, end)+1, len(s))
 		} else {
 			end = l.bareEnd(end, 0)
@@ -77,20 +84,29 @@ func (l *line) headerValue(f field) bool {
 	return true
 }
 
+// Scheme is the detector of the credentials after Bearer or Basic.
+var Scheme = newDetector("scheme", onByDefault)
+
+var schemeMatcher = matcher{
+	detector: Scheme,
+	triggers: func(*Engine) []trigger { return notAfter(alnum, prefilter.Fold("bearer"), prefilter.Fold("basic")) },
+	match:    (*line).scheme,
+}
+
 // scheme masks the credentials after Bearer or Basic, under any key or none.
-func (l *line) scheme(p int) {
+func (l *line) scheme(p int) (readTo int) {
 	s := l.s
 	bearer := beginsFold(s, p, "bearer")
 	if !bearer && !beginsFold(s, p, "basic") || is(at(s, p-1), alnum) {
-		return
+		return p
 	}
 	name := skipAtMost(s, p, 7, letter)
 	start := skipAtMost(s, name, maxGap, blank)
 	if at(s, name) == '+' {
 		start++
 	}
-	if start == name || !schemes.has(s[p:name]) || start < l.tokenEnd {
-		return
+	if start == name || !schemes.has(s[p:name]) {
+		return p
 	}
 	if q := at(s, start); is(q, quote) {
 		start++
@@ -99,16 +115,17 @@ func (l *line) scheme(p int) {
 	for bearer && oneOf(at(s, end), "%|:!*$") && is(at(s, end+1), alnum) {
 		end = skip(s, end+1, base64URL|base64Sign|dot|tilde)
 	}
-	l.tokenEnd = end
+	readTo = end
 	end = skipBack(s, end, start, dot)
 	token := s[start:end]
 	if eq := strings.IndexByte(token, '='); eq >= 0 && eq < 20 && all(token[:eq], lowercase|underscore) && (at(s, end) == '"' || at(token, eq+1) != '=' && eq+1 < len(token)) {
-		l.tokenEnd = start
-		return // a field: Bearer realm="x", token_type=Bearer expires_in=60
+		return start // a field: Bearer realm="x", token_type=Bearer expires_in=60
 	}
 	if bearer && isBearerToken(token, s[p] == 'B' && at(s, end) != ' ') || !bearer && isBasicToken(token) {
 		l.mask(start, end, Scheme)
 	}
+	// The token can be the word itself: "Bearer Bearer x".
+	return max(start, readTo-len("bearer"))
 }
 
 // isBearerToken tells a token from the next word of a sentence. At the end of a

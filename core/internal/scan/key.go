@@ -2,15 +2,26 @@ package scan
 
 import (
 	"strings"
+	"unicode/utf8"
 
 	"github.com/belay/belay/core/internal/keys"
+	"github.com/belay/belay/core/internal/prefilter"
 )
+
+// Key is the detector of values that are found by their name.
+var Key = newDetector("key", onByDefault)
+
+var keyMatcher = matcher{
+	detector:    Key,
+	triggers:    keyTriggers,
+	plausible:   mayBeKey,
+	match:       (*line).key,
+	afterString: (*line).quotedKey,
+}
 
 type keyClass = keys.Class
 
 const (
-	phoneClass = keys.Phone
-	wideColon  = "："
 	// maxGap is the most blanks that can stand around a separator.
 	maxGap = 64
 )
@@ -24,14 +35,72 @@ type field struct {
 	// padded is set when a blank follows the separator, and spaced when one
 	// precedes it.
 	padded, spaced bool
+	// paired is set when a reader has found that this is the value of a name
+	// elsewhere, so that it cannot be the rest of a sentence.
+	paired bool
+}
+
+// keyTriggers returns a trigger for each word that the vocabulary is found by.
+func keyTriggers(e *Engine) []trigger {
+	endsWord, gap := set(lowercase).Not(), set(alnum).Not()
+	var patterns []pattern
+	add := func(a keys.Anchor, after ...prefilter.Set) {
+		patterns = append(patterns, append(foldedPattern(a.Word), after...))
+	}
+	seen := map[keys.Anchor]bool{}
+	for _, a := range e.classifier.Anchors() {
+		if !a.Short() {
+			a.Next = ""
+		}
+		if seen[a] {
+			continue
+		}
+		seen[a] = true
+		switch {
+		case !a.Short() || has(a.Word+a.Next, nonASCII):
+			add(a)
+		case a.Next == "":
+			add(a, endsWord)
+			add(a, prefilter.Of("s"), endsWord)
+		default:
+			add(a, prefilter.Fold(a.Next)...)
+			add(a, append(pattern{gap}, prefilter.Fold(a.Next)...)...)
+			add(a, gap, gap)
+		}
+	}
+	return anywhere(patterns...)
+}
+
+// noteShortEndings records the last two letters of each word whose trigger needs a
+// byte after it.
+func (e *Engine) noteShortEndings() {
+	for _, a := range e.classifier.Anchors() {
+		if w := a.Word + "s"; a.Short() && a.Next == "" && len(a.Word) > 1 && e.allTags&tagKey != 0 {
+			e.shortEndings[w[len(w)-3]%32] |= 1 << (w[len(w)-2] % 32)
+			e.shortEndings[w[len(w)-2]%32] |= 1 << ('s' % 32)
+		}
+	}
+}
+
+// keyAtEnd returns a trigger for a short word such as "key" that ends s, where
+// the prefilter cannot see that it is a whole word. With none, the tags are zero.
+func (e *Engine) keyAtEnd(s string, from int) (int, prefilter.Tags) {
+	p := len(s) - 2
+	if p < max(from, 0) || e.shortEndings[s[p]%32]>>(s[p+1]%32)&1 == 0 {
+		return len(s), 0
+	}
+	// Such a name matters as the value of a member, or as an element of a list.
+	start := skipBack(s, len(s), p-keys.MaxLen, nameChar|slash)
+	if start == 0 || start > p || !mayBeKey(e, unretained(s), p) {
+		return len(s), 0
+	}
+	return p, tagKey
 }
 
 // nameEnd returns the end of the run of name characters at s[i].
 func nameEnd(s string, i int) int {
-	for ; i < len(s) && is(s[i], nameChar); i++ {
-		if s[i] == wideColon[0] && begins(s, i, wideColon) {
-			break
-		}
+	for i < len(s) && is(s[i], nameChar) && !isWideMark(s, i) {
+		i++
 	}
 	return i
 }
@@ -39,83 +108,117 @@ func nameEnd(s string, i int) int {
 // nameStart returns the start, not before floor, of the name that ends at end.
 func nameStart(s string, end, floor int) int {
 	i := end
-	for i > max(floor, 0) && is(s[i-1], nameChar) && (s[i-1] != wideColon[2] || !strings.HasSuffix(s[:i], wideColon)) {
+	for i > max(floor, 0) && is(s[i-1], nameChar) && !isWideMark(s, i-wideLen) {
 		i--
 	}
 	return i
 }
 
-// mayBeKey reports whether what follows the name that holds s[i] could make it a
-// key. It turns away "Failed password for root" before any line is set up.
-func mayBeKey(s string, i int) bool {
-	end := skipAtMost(s, i, keys.MaxLen, base64URL|dot)
-	switch c := at(s, end); {
-	case c == ']':
-		return !is(at(s, end+1), control)
-	case c != ' ':
-		return !is(c, control|divider|closer) && c != '/'
+// mayBeKey reports whether the name that holds s[p] may be sensitive and have a
+// value. It turns away cache_key and "Failed password for root".
+func mayBeKey(e *Engine, s string, p int) bool {
+	const asciiName = base64URL | dot
+	start, end := skipBack(s, p, p-keys.MaxLen, asciiName), skipAtMost(s, p, keys.MaxLen, asciiName)
+	before, after := at(s, start-1), at(s, end)
+	if end-start >= keys.MaxLen || before == '\\' || is(before, nonASCII) || is(after, nonASCII) || is(s[p], nonASCII) {
+		return true
 	}
-	next := skipAtMost(s, end+1, 16, alnum)
-	if c := at(s, next); next == end+1 || c != ' ' && !is(c, control) || !is(at(s, next+1), alnum|control) {
-		return true // a separator, a quote, or the last word of a phrase
+	name := s[start:end]
+	class := e.Keys.Class(name)
+	following := s[min(end+1, len(s)):skipAtMost(s, min(end+1, len(s)), 16, alnum)]
+	if e.classifier.Continues(following) {
+		return true
 	}
-	// A flag, or an XML tag with attributes.
-	start := skipBack(s, i, i-keys.MaxLen, nameChar)
-	return s[start] == '-' || at(s, start-1) == '<' || at(s, start-1) == ':' || has(s[start:i], nonASCII)
+	endsPhrase := is(at(s, start-2), letter) && e.classifier.Continues(name[:skip(name, 0, alnum)])
+	if !class.Is(keys.Sensitive) {
+		return endsPhrase || class.Is(keys.Lead) && oneOf(after, `":=\`) && isNumbered(name)
+	}
+	if after != ' ' {
+		return after != '/'
+	}
+	next := end + 1 + len(following)
+	isPlainWord := following != "" && all(following, letter) && (is(at(s, next), space) || at(s, next) == '.')
+	isFlagTagOrValue := name[0] == '-' || oneOf(before, "<:=/") || oneOf(at(s, start-2), ":=")
+	if !isPlainWord || isFlagTagOrValue || endsPhrase || sqlOperators.has(following) || is(at(s, next+1), quote) {
+		return true
+	}
+	_, _, hasValue := valueInSentence(s, start, end, class)
+	return hasValue
 }
 
 // key handles the name that holds l.s[p], outside any string.
-func (l *line) key(p int) {
+func (l *line) key(p int) (readTo int) {
 	s := l.s
-	if p < l.keyEnd {
-		return
-	}
 	end := nameEnd(s, p)
-	if l.keyEnd = end; end == p {
-		return
+	if end == p || !utf8.RuneStart(s[p]) {
+		return p
 	}
-	if at(s, end) == ' ' { // A phrase can go on: "card number: ".
-		next := skipAtMost(s, end+1, 16, alnum)
-		if f, ok := separator(s, next); ok && l.classifier.Continues(s[end+1:next]) && l.named(&f, next) {
-			l.keyEnd = next
-			l.fieldValue(f)
-			return
+	if at(s, end) == ' ' { // A phrase can go on: "card number".
+		next := nameEnd(s[:min(len(s), end+keys.MaxLen)], end+1)
+		if l.classifier.Continues(s[end+1 : next]) {
+			if start, class := l.nameEndingAt(next); class.Is(keys.Sensitive) && start < end {
+				l.name(class, start, next)
+				return next
+			}
 		}
 	}
-	if f, ok := separator(s, end); ok {
-		if l.named(&f, end) {
-			l.fieldValue(f)
-		}
-		return
+	start, class := l.nameEndingAt(end)
+	if class.Is(keys.Sensitive) {
+		l.name(class, start, end)
+	} else if class.Is(keys.Lead) && isNumbered(s[start:end]) {
+		l.readNumbered(end)
 	}
-	if c := at(s, end); c == ' ' || c == '>' || c == '(' || c == '\'' || c == '"' {
-		l.keyWithoutSeparator(end)
+	if run := nameStart(s, p, p-keys.MaxLen); has(s[run:end], nonASCII) {
+		l.readChineseSentence(run, end)
 	}
+	return end
 }
 
-// named finds the start and class of the name that ends at end, taking in up to
-// two words before it if it needs them, and reports whether it is sensitive.
-func (l *line) named(f *field, end int) bool {
-	s, floor := l.s, max(end-keys.MaxLen, l.hiddenTo)
-	f.start, f.end = nameStart(s, end, floor), end
-	f.class = l.Keys.Class(s[f.start:end])
-	if f.class.Is(keys.Sensitive|keys.Exempt) || at(s, f.start-1) != ' ' || !l.classifier.Continues(s[f.start:end]) {
-		return f.class.Is(keys.Sensitive)
+// name handles the sensitive name l.s[start:end], which is in no double quotes.
+func (l *line) name(class keyClass, start, end int) {
+	s := l.s
+	if f, ok := separator(s, end); ok {
+		f.class, f.start, f.end = class, start, end
+		l.fieldValue(f)
+		return
+	}
+	m := mention{class: class, name: s[start:end], start: start, end: end, from: start, to: end}
+	if q := at(s, end); is(q, quote) && at(s, start-1) == q {
+		m.from, m.to = start-1, end+1
+		if at(s, m.from-1) == 'b' || at(s, m.from-1) == 'u' {
+			m.from--
+		}
+	}
+	l.pair(m)
+}
+
+// nameEndingAt returns the start and class of the name that ends at end. It takes
+// in up to two words before the last if that makes the name sensitive.
+func (l *line) nameEndingAt(end int) (start int, class keyClass) {
+	s, floor := l.s, end-keys.MaxLen
+	if l.hiddenTo < end {
+		floor = max(floor, l.hiddenTo)
+	}
+	start = nameStart(s, end, floor)
+	class = l.Keys.Class(s[start:end])
+	if class.Is(keys.Sensitive|keys.Exempt) || at(s, start-1) != ' ' || !l.classifier.Continues(s[start:end]) {
+		return start, class
 	}
 	for range 2 {
-		gap := f.start - 1
+		gap := start - 1
 		if gap <= floor || s[gap] != ' ' {
 			break
 		}
-		f.start = skipBack(s, gap, floor, letter)
-		if before := at(s, f.start-1); f.start == gap || oneOf(before, "=_/") || is(before, digit) {
+		start = skipBack(s, gap, floor, letter|nonASCII)
+		if before := at(s, start-1); start == gap || oneOf(before, "_/") || is(before, digit) || before == '=' && at(s, end) == '=' {
 			break
 		}
-		if f.class = l.Keys.Class(s[f.start:end]); f.class.Is(keys.Sensitive) {
-			return true
+		class = l.Keys.Class(s[start:end])
+		if class.Is(keys.Sensitive) {
+			return start, class
 		}
 	}
-	return false
+	return start, 0
 }
 
 // separator reads what joins a name that ends at i to its value: the closing
@@ -123,6 +226,8 @@ func (l *line) named(f *field, end int) bool {
 func separator(s string, i int) (f field, ok bool) {
 	if is(at(s, i), quote) {
 		i++
+	} else if begins(s, i, "”") || begins(s, i, "】") {
+		i += wideLen
 	}
 	if at(s, i) == ']' {
 		i++
@@ -143,6 +248,8 @@ func separator(s string, i int) (f field, ok bool) {
 		sep, f.colon = sep+1, true
 	case begins(s, sep, wideColon):
 		sep, f.colon = sep+len(wideColon), true
+	case begins(s, sep, wideEquals):
+		sep += len(wideEquals)
 	default:
 		return f, false
 	}
@@ -151,188 +258,29 @@ func separator(s string, i int) (f field, ok bool) {
 	return f, true
 }
 
-// keyWithoutSeparator handles the forms where a name stands right before its
-// value: a flag, an XML element, SQL, and a name-value pair in single quotes.
-func (l *line) keyWithoutSeparator(end int) {
-	s := l.s
-	start := nameStart(s, end, max(end-keys.MaxLen, l.hiddenTo))
-	before, next := at(s, start-1), at(s, skipAtMost(s, end, 1, blank))
-	isFlag, isTag := s[start] == '-', before == '<' || before == ':'
-	if !isFlag && !isTag && !is(next, quote) && next != '(' && !beginsFold(s, end, " for '") && !beginsFold(s, end, " e'") {
-		return
-	}
-	class := l.Keys.Class(s[start:end])
-	switch {
-	case !class.Is(keys.Sensitive):
-	case isFlag && s[end] == ' ':
-		if l.on.Has(Command) && (is(before, space|opener) || before == '=') {
-			l.flagValue(end, class)
-		}
-	case isTag && l.on.Has(XML) && l.element(start, end, class):
-	case s[end] == before && is(before, quote):
-		l.pairedValue(s[start:end], end+1, class)
-	case l.on.Has(SQL) && beginsFold(s, start, "password") && end == start+len("password"):
-		l.sqlPassword(end)
-	case s[end] == ' ' && is(next, quote) && class&(keys.Secret|keys.Chosen|keys.Header|keys.Vague) == keys.Secret:
-		l.quotedInProse(end + 1)
-	}
-}
-
-// quotedInProse masks the string at q in `invalid token "k9Zq2xW7"`, and not that
-// in `unexpected token "else"`.
-func (l *line) quotedInProse(q int) {
-	s := l.s
-	if end := skip(s, q+1, base64URL|base64Sign|dot); at(s, end) == s[q] && end-q > 8 && looksRandom(s[q+1:end]) {
-		l.mask(q+1, end, Key)
-		l.hide(q, end+1)
-	}
-}
-
 // quotedKey handles a double-quoted string that may be a name.
 func (l *line) quotedKey(name string, str quoted) {
 	s := l.s
-	i := skip(s, str.end+1, space)
-	if i < len(s) && !oneOf(s[i], ":=],vV") {
-		return
-	}
 	class := l.Keys.Class(name[max(0, len(name)-keys.MaxLen):])
+	if class.Is(keys.Lead) && isNumbered(name) {
+		l.readNumbered(str.end + 1)
+	}
 	if !class.Is(keys.Sensitive) || strings.Contains(name, "://") {
 		return
 	}
-	switch f, ok := separator(s, str.end+1); {
-	case i == len(s):
-		l.carry = carry{kind: beforeColon, class: class}
-	case s[i] == ':' && l.jsonValue(i+1, class):
-	case ok:
+	next := skip(s, str.end+1, space)
+	if at(s, next) == ':' && l.jsonValue(next+1, class) {
+		return
+	}
+	if f, ok := separator(s, str.end+1); ok {
 		f.class, f.start, f.end = class, str.start, str.end
 		l.fieldValue(f)
-	default:
-		l.pairedValue(name, str.end+1, class)
-	}
-}
-
-// pairedValue handles a quoted name, ending at i, that is itself a value:
-// {"name":"password","value":"x"}, <add key="password" value="x"/>, and
-// ["--password","x"].
-func (l *line) pairedValue(name string, i int, class keyClass) {
-	s := l.s
-	if !class.Is(keys.Secret) || class.Is(keys.Vague) || !all(name, nameChar) {
 		return
 	}
-	comma := at(s, i) == ','
-	if comma {
-		i++
+	if len(name) <= 4*keys.MaxLen {
+		l.pair(mention{class: class, name: name, start: str.start, end: str.end, from: str.start - 1, to: str.end + 1})
 	}
-	i = skipAtMost(s, i, maxGap, blank)
-	var detector Detector
-	switch {
-	case comma && name[0] == '-':
-		if detector = Command; at(s, i+1) == '-' {
-			return
-		}
-	case comma && beginsFold(s, i, `"value":`):
-		l.jsonValue(i+len(`"value":`), class)
-		return
-	case !comma && beginsFold(s, i, "value="):
-		i, detector = i+len("value="), XML
-	default:
-		return
-	}
-	if q := at(s, i); (q == '"' || q == '\'') && l.on.Has(detector) {
-		end := nextQuote(s, i+1, q)
-		l.mask(i+1, end, detector)
-		l.hide(i, min(end+1, len(s)))
+	if next == len(s) && l.carry.kind == closed {
+		l.carry = carry{kind: beforeColon, class: class}
 	}
 }
-
-// jsonValue masks the JSON value that follows position i, and reports whether
-// there is one.
-func (l *line) jsonValue(i int, class keyClass) bool {
-	s := l.s
-	if i = skip(s, i, space); i == len(s) {
-		l.carry = carry{kind: beforeValue, class: class}
-		return true
-	}
-	switch end := scalarEnd(s, i); {
-	case s[i] == '"':
-		end = nextQuote(s, i+1, '"')
-		if after := at(s, end+1); !is(after, space|closer|divider) {
-			return false
-		}
-		if class.Is(keys.Phone) {
-			l.phonesIn(i+1, end, false)
-		} else if !Innocent(class, s[i+1:end]) {
-			l.maskString(i+1, end)
-			l.finish(i + 1)
-			l.hide(i, min(end+1, len(s)))
-		}
-	case s[i] == '{' || s[i] == '[':
-		return l.jsonBrackets(i, class)
-	case end == i:
-		return false
-	case !is(s[end-1], digit) || class.Is(keys.Counted):
-	case class.Is(keys.Phone):
-		l.phonesIn(i, end, true)
-	default:
-		l.maskAs(i, end, Key, 1)
-		l.finish(i)
-		l.hide(i, end)
-	}
-	return true
-}
-
-// maskString masks the content of a double-quoted string. A pseudonym is that
-// of the decoded value, so that it does not depend on the logger's escaping.
-func (l *line) maskString(start, end int) {
-	first := len(l.edits)
-	l.mask(start, end, Key)
-	if len(l.edits) == first || !l.Pseudonymous() || l.depth == maxDepth || !strings.Contains(l.s[start:end], `\`) {
-		return
-	}
-	e := &l.edits[first]
-	e.textStart = len(l.texts)
-	l.texts = l.appendPseudonym(l.texts, l.undo(l.s[start:end], escapes))
-	e.textEnd = len(l.texts)
-}
-
-func (l *line) jsonBrackets(i int, class keyClass) bool {
-	s := l.s
-	first := at(s, skip(s, i+1, space))
-	if l.maskEnd(s, i) > i || s[i] == '[' && is(at(s, i+2), letter) && first == ']' {
-		return false // a mask, or Go's []string{...}
-	}
-	if class.Is(keys.Vague) || class.Is(keys.Counted) && (s[i] == '{' || is(first, digit)) {
-		return true
-	}
-	var b brackets
-	end := b.read(s, i)
-	if b.depth > 0 && !b.cut {
-		l.carry = carry{kind: inBrackets, class: class, brackets: b, ending: l.ending}
-	}
-	if class.Is(keys.Phone) {
-		l.phonesIn(i, end, true)
-		return true
-	}
-	l.maskAs(i, end, Key, 1)
-	l.hide(i, end)
-	return true
-}
-
-// Innocent reports whether a string is plainly no secret, although it is the
-// value of a name of this class.
-func Innocent(class keyClass, value string) bool {
-	switch {
-	case value == "":
-		return true
-	case class.Is(keys.Dir):
-		const maxPath = 512 // What is not masked is read again, so it must be short.
-		isPath := len(value) <= maxPath && (value[0] == '/' || begins(value, 1, `:\`))
-		return isPath && !strings.ContainsAny(value, "+=!#$%&*?")
-	case class.Is(keys.Vague):
-		isWord := len(value) <= 12 && (all(value[1:], lowercase|underscore|hyphen) || all(value, uppercase|underscore)) && !class.Is(keys.Chosen)
-		return isWord || numberEnd(value, 0) == len(value) || statuses.has(value) || proseWords.has(value)
-	}
-	return false
-}
-
-var statuses = newWordSet(`on off true false oauth1 oauth2 mtls`)

@@ -60,3 +60,15 @@ func TestUnclosedValuesAreLinear(t *testing.T) {
 		}
 	}
 }
+
+// printedRepetition repeats a random part of what a library prints.
+func printedRepetition(r *rand.Rand) string {
+	text := logtest.Printed(r)
+	text = text[:min(len(text), 190)]
+	from := r.IntN(len(text) + 1)
+	to := from + r.IntN(len(text)-from+1)
+	return text[:from] + "\x00" + text[from:to] + "\x00" + text[to:]
+}
+
+func TestReadersAreLinear(t *testing.T) { logtest.Check(t, printedRepetition, isLinear) }
+func FuzzReadersAreLinear(f *testing.F) { logtest.Fuzz(f, printedRepetition, isLinear) }

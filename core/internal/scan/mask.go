@@ -8,7 +8,6 @@ import (
 	"strings"
 	"sync"
 	"unicode/utf8"
-	"unsafe"
 )
 
 // DefaultMask replaces a secret unless the user picks another.
@@ -58,7 +57,7 @@ func (m *masker) Replacement(value string) string {
 func (m *masker) appendPseudonym(dst []byte, value string) []byte {
 	h := m.hashers.Get().(*hasher)
 	h.mac.Reset()
-	h.mac.Write(unsafe.Slice(unsafe.StringData(value), len(value)))
+	h.mac.Write(bytesOf(value))
 	dst = hexenc.AppendEncode(append(dst, m.head...), h.mac.Sum(h.sum[:0])[:pseudonymLen/2])
 	m.hashers.Put(h)
 	return append(dst, m.tail...)

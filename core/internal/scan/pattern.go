@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"regexp/syntax"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/belay/belay/core/internal/prefilter"
 	"github.com/belay/belay/core/internal/valueset"
@@ -83,3 +85,29 @@ func (sc *Scanner) findPatterns(text string, in scope) {
 
 // HasPatterns reports whether the user gave any patterns.
 func (e *Engine) HasPatterns() bool { return len(e.patterns) > 0 }
+
+// foldedPattern matches text in any letter case, or as much of its start as has
+// the same length in every case. Runes that fold into ASCII are left to styleMatcher.
+func foldedPattern(text string) pattern {
+	var p pattern
+	for _, r := range text {
+		if r < utf8.RuneSelf {
+			p = append(p, prefilter.Fold(string(r))...)
+			continue
+		}
+		own := prefilter.Exact(string(r))
+		sameLen := true
+		for other := unicode.SimpleFold(r); other != r; other = unicode.SimpleFold(other) {
+			bytes := prefilter.Exact(string(other))
+			sameLen = sameLen && len(bytes) == len(own)
+			for i := range min(len(own), len(bytes)) {
+				own[i] = own[i].Or(bytes[i])
+			}
+		}
+		p = append(p, own...)
+		if !sameLen {
+			break
+		}
+	}
+	return p
+}

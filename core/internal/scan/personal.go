@@ -1,6 +1,69 @@
 package scan
 
-import "strings"
+import (
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/core/internal/prefilter"
+)
+
+// These detectors find personal data by its shape.
+var (
+	// Email is the detector of e-mail addresses.
+	Email = newDetector("email", offByDefault)
+	// IP is the detector of IPv4 and IPv6 addresses.
+	IP = newDetector("ip", offByDefault)
+	// IBAN is the detector of international bank account numbers.
+	IBAN = newDetector("iban", offByDefault)
+	// NationalID is the detector of US social security and Chinese resident numbers.
+	NationalID = newDetector("national-id", offByDefault)
+)
+
+var emailMatcher = matcher{
+	detector: Email,
+	triggers: func(*Engine) []trigger { return anywhere(prefilter.Exact("@")) },
+	match: func(l *line, p int) int {
+		if l.s[p] == '@' {
+			l.email(p)
+		}
+		return p
+	},
+}
+
+var ipMatcher = matcher{
+	detector: IP,
+	triggers: func(*Engine) []trigger {
+		d, h := set(digit), set(hex)
+		return anywhere(pattern{d, prefilter.Of("."), d}, prefilter.Exact("::"), pattern{h, prefilter.Of(":"), h})
+	},
+	match: (*line).address,
+}
+
+var ibanMatcher = matcher{
+	detector: IBAN,
+	triggers: func(*Engine) []trigger { return notAfter(alnum, slices.Concat(run(uppercase, 2), run(digit, 2))) },
+	match: func(l *line, p int) int {
+		if !is(at(l.s, p-1), word) {
+			l.iban(p)
+		}
+		return p
+	},
+}
+
+var nationalIDMatcher = matcher{
+	detector: NationalID,
+	triggers: func(*Engine) []trigger {
+		dash := prefilter.Exact("-")
+		return notAfter(alnum, slices.Concat(run(digit, 3), dash, run(digit, 2), dash), run(digit, 17))
+	},
+	match: func(l *line, p int) int {
+		if !is(at(l.s, p-1), word) {
+			l.socialSecurityNumber(p)
+			l.residentID(p)
+		}
+		return p
+	},
+}
 
 // email masks the address whose @ is at p.
 func (l *line) email(p int) {
@@ -18,37 +81,19 @@ func (l *line) email(p int) {
 	}
 }
 
-// personal runs the opt-in detectors for numbers and addresses.
-func (l *line) personal(p int) {
-	if l.on.Has(IP) && p >= l.addressEnd {
-		l.address(p)
-	}
-	if is(at(l.s, p-1), word) {
-		return
-	}
-	if l.on.Has(IBAN) {
-		l.iban(p)
-	}
-	if l.on.Has(NationalID) {
-		l.socialSecurityNumber(p)
-		l.residentID(p)
-	}
-}
-
 // address masks the IP addresses in the run of hex digits, dots and colons at p.
-func (l *line) address(p int) {
+func (l *line) address(p int) (readTo int) {
 	s, start, end := l.s, p, p
 	inRun := func(c byte) bool { return is(c, hex|dot) || c == ':' }
 	if !inRun(s[p]) {
-		return
+		return p
 	}
-	for start > l.addressEnd && inRun(s[start-1]) {
+	for start > 0 && inRun(s[start-1]) {
 		start--
 	}
 	for inRun(at(s, end)) {
 		end++
 	}
-	l.addressEnd = end
 	// The run can begin in the word before it: "source:2001:db8::1".
 	from, to := start, skipBack(s, end, start, dot)
 	if is(at(s, from-1), word) || s[from] == ':' && at(s, from+1) != ':' {
@@ -59,7 +104,7 @@ func (l *line) address(p int) {
 	}
 	if !is(at(s, to), word) && isIPv6(s[from:to]) {
 		l.mask(from, to, IP)
-		return
+		return end
 	}
 	for i := start; i < end; {
 		next := max(skip(s[:end], i, digit|dot), i+1)
@@ -68,12 +113,14 @@ func (l *line) address(p int) {
 		}
 		i = next
 	}
+	return end
 }
 
 func isIPv4(s string) bool {
 	parts := 0
 	for part := range strings.SplitSeq(s, ".") {
-		if parts++; part == "" || len(part) > 3 || !all(part, digit) || len(part) == 3 && part > "255" {
+		parts++
+		if part == "" || len(part) > 3 || !all(part, digit) || len(part) == 3 && part > "255" {
 			return false
 		}
 	}

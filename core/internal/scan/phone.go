@@ -1,10 +1,40 @@
 package scan
 
+import (
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/core/internal/prefilter"
+)
+
+// Phone is the detector of phone numbers.
+var Phone = newDetector("phone", onByDefault)
+
+// PhoneDigits is how many digits stay readable at each end of a phone number.
+type PhoneDigits struct{ First, Last int }
+
+var internationalPhoneMatcher = matcher{
+	detector: Phone,
+	triggers: func(*Engine) []trigger {
+		number := append(pattern{prefilter.Range('1', '9').Or(prefilter.Of("("))},
+			slices.Repeat(pattern{set(digit).Or(prefilter.Of(phoneSeparators))}, 6)...)
+		return append(notAfter(alnum, slices.Concat(prefilter.Exact("+"), number)), anywhere(prefilter.Exact(widePlus))...)
+	},
+	match: func(l *line, p int) int {
+		l.internationalPhone(p)
+		return p
+	},
+}
+
 const (
 	phoneSeparators = " -.()"
 	maxPhoneDigits  = 15
 	// A number with no + must be under a phone-like key, and can be shorter.
 	minPhoneDigits, minLocalDigits = 8, 7
+	// minShortDigits is the least that counts as a number and not as a flag: mobile=1.
+	minShortDigits = 3
+	// minHiddenDigits is how many digits are hidden, whatever the user asks to see.
+	minHiddenDigits = 4
 )
 
 // phoneEnd returns the end of the groups of digits that begin at s[i], and the
@@ -31,42 +61,69 @@ func isDate(s string, i int) bool {
 		oneOf(s[i+5], "01") && skipAtMost(s, i+8, 3, digit) == i+10
 }
 
-// starPhone shows at most the first and last three digits, and hides at least four.
+// starPhone hides the middle digits of a number.
 func (l *line) starPhone(start, end, digits int, quotes uint8) {
-	shown := min(6, digits-4)
-	l.star(start, end, shown/2, shown-shown/2, Phone, quotes)
+	first, last := l.phoneDigits.First, l.phoneDigits.Last
+	for first+last > max(0, digits-minHiddenDigits) {
+		if first >= last {
+			first--
+		} else {
+			last--
+		}
+	}
+	l.star(start, end, first, last, Phone, quotes)
+}
+
+// isZoneOffset reports whether the + at s[p] follows a time of day and begins a
+// time zone, as in "21:00:57 +1100 2026".
+func isZoneOffset(s string, p int) bool {
+	end := skipAtMost(s, p+1, 5, digit)
+	if end != p+5 || s[p+1:p+3] > "14" || !slices.Contains([]string{"00", "30", "45"}, s[p+3:end]) {
+		return false
+	}
+	clock := skipBack(s, p-1, p-20, digit|dot)
+	zone := skipBack(s, p-1, p-6, uppercase)
+	return at(s, p-1) == ' ' && (clock < p-1 && at(s, clock-1) == ':' || p-1-zone >= 3 && at(s, zone-4) == ':')
 }
 
 // internationalPhone handles a + that may begin a phone number.
 func (l *line) internationalPhone(p int) {
 	s := l.s
-	first := p + 1
+	number := p + 1
+	if begins(s, p, widePlus) {
+		number = p + len(widePlus)
+	} else if s[p] != '+' || is(at(s, p-1), word|closer) || at(s, p-1) == '+' || isZoneOffset(s, p) {
+		return
+	}
+	first := number
 	if at(s, first) == '(' {
 		first++
 	}
-	if s[p] != '+' || is(at(s, p-1), word|closer) || at(s, p-1) == '+' || !is(at(s, first), digit) || s[first] == '0' {
+	if !is(at(s, first), digit) || s[first] == '0' {
 		return
 	}
-	end, digits := phoneEnd(s, p+1)
+	end, digits := phoneEnd(s, number)
 	// One dot makes a decimal: +1200.50. Several make +1.415.555.0132.
 	point := skip(s[:end], first, digit)
 	if digits < minPhoneDigits || at(s, point) == '.' && (point == end && is(at(s, end+1), digit) || point < end && at(s[:end], skip(s, point+1, digit)) != '.') {
 		return
 	}
-	l.starPhone(p+1, end, digits, 0)
+	l.starPhone(number, end, digits, 0)
 }
 
 // phoneField handles the value at l.s[v] of a phone-like name, outside JSON.
 func (l *line) phoneField(v int) {
 	s := l.s
-	if v < l.phoneEnd {
+	if v < l.phonesTo {
 		return
 	}
 	switch c := s[v]; {
 	case is(c, quote):
-		l.phoneEnd = quoteEnd(s, v)
+		l.phonesTo = quoteEnd(s, v)
+		l.phoneValue(v+1, l.phonesTo, false)
+		return
 	case c == '[' || c == '{':
-		l.phoneEnd = new(brackets).read(s, v)
+		l.phonesTo = new(brackets).read(s, v)
 	default:
 		if c == '+' {
 			v++
@@ -74,11 +131,51 @@ func (l *line) phoneField(v int) {
 			return // The decoded form is scanned too.
 		}
 		if is(at(s, v), digit) || at(s, v) == '(' {
-			l.localPhone(s, v, false)
+			end := l.localPhone(s, v, false)
+			if is(at(s, end), space|divider|closer|quote|nonASCII) && at(s, v-1) != ' ' || end == len(s) {
+				l.shortPhone(v, end, 0)
+			}
 		}
 		return
 	}
-	l.phonesIn(v, l.phoneEnd, false)
+	l.phonesIn(v, l.phonesTo, false)
+}
+
+// phoneValue masks l.s[start:end], which is the whole value of a phone-like name.
+// If that is a number in JSON, it becomes a string.
+func (l *line) phoneValue(start, end int, isJSON bool) {
+	var quotes uint8
+	if isJSON {
+		quotes = 1
+	}
+	if !l.shortPhone(start, end, quotes) {
+		l.phonesIn(start, end, isJSON)
+	}
+}
+
+// shortPhone masks a number that is too short to show a part of, and reports
+// whether l.s[start:end] is one.
+func (l *line) shortPhone(start, end int, quotes uint8) bool {
+	const maxLen = 16
+	text := l.s[start:end]
+	if len(text) > maxLen || strings.Trim(text, "0123456789+"+phoneSeparators) != "" {
+		return false
+	}
+	digits := countDigits(text)
+	if digits < minShortDigits || digits >= minLocalDigits {
+		return false
+	}
+	l.maskAs(start, end, Phone, quotes)
+	return true
+}
+
+// followsIDLabel reports whether the value at s[i] is that of a member such as "id".
+func followsIDLabel(s string, i int) bool {
+	if is(at(s, i-1), quote) {
+		i--
+	}
+	m, ok := memberBefore(s, i)
+	return ok && NamesID(m.label(s))
 }
 
 // phonesIn stars every long number in l.s[start:end]. If that is JSON, a number
@@ -95,6 +192,8 @@ func (l *line) phonesIn(start, end int, isJSON bool) {
 			i, inString = i+1, !inString
 		case l.maskEnd(s, i) > i:
 			i = l.maskEnd(s, i)
+		case is(c, digit|hyphen) && i > start && followsIDLabel(s[start:], i-start):
+			i = max(skip(s, i, base64URL|dot), numberEnd(s, i))
 		case isJSON && !inString && numberEnd(s, i) > i:
 			next := numberEnd(s, i)
 			if digits := countDigits(s[i:next]); digits >= minLocalDigits {
@@ -124,8 +223,9 @@ func (l *line) localPhone(s string, i int, anyLength bool) int {
 // PhonesIn looks through the value of a phone-like field, as Scan does.
 func (sc *Scanner) PhonesIn(text string) bool {
 	sc.Scan("", text, Hit{})
-	l := line{Scanner: sc, s: text}
-	l.phonesIn(0, len(text), false)
+	l := sc.enter(scope{unfinished: &sc.open}, text, 0, len(text))
+	l.phoneValue(0, len(l.s), false)
+	sc.leave(l)
 	sc.merge(0)
 	return len(sc.edits) > 0
 }

@@ -11,10 +11,12 @@ import (
 // scanners returns, for the default detectors and for all, a scanner with no
 // prefilter, one with the machine's best, and one with the portable form.
 var scanners = sync.OnceValue(func() (list [][3]*Scanner) {
-	for _, on := range []Detectors{Defaults, 1<<Value - 1} {
+	for _, on := range []Detectors{Defaults(), ^Detectors(0)} {
 		var trio [3]*Scanner
 		for i := range trio {
-			e, err := New(Config{On: on, Mask: DefaultMask, Keys: []string{"пароль", "pan"}})
+			cfg := DefaultConfig()
+			cfg.On, cfg.Names.Secret = on, []string{"ключ", "pan"}
+			e, err := New(cfg)
 			if err != nil {
 				panic(err)
 			}
@@ -44,3 +46,11 @@ func TestPrefilterChangesNothing(t *testing.T) {
 	logtest.Check(t, logtest.Any, prefilterChangesNothing)
 }
 func FuzzPrefilterChangesNothing(f *testing.F) { logtest.Fuzz(f, logtest.Any, prefilterChangesNothing) }
+
+func TestPrefilterChangesNothingPrinted(t *testing.T) {
+	logtest.Check(t, logtest.Printed, prefilterChangesNothing)
+}
+
+func FuzzPrefilterChangesNothingPrinted(f *testing.F) {
+	logtest.Fuzz(f, logtest.Printed, prefilterChangesNothing)
+}

@@ -29,6 +29,58 @@ var proseWords = newWordSet(outcomes + ` a access account all already an and api
 	tokens too transaction type unable unexpected unmarshal update upstream user validation value vault
 	verification verify was with write x509`)
 
+// isMessage reports whether what follows "name:" is a message and not a value.
+func (l *line) isMessage(f field) bool {
+	s, v := l.s, f.value
+	if isChineseProse(s, v) {
+		return true
+	}
+	if !f.padded {
+		return false
+	}
+	if q := v + quotePrefix(s, v); is(at(s, q), quote) {
+		return isQuotedTerm(s, q)
+	}
+	m, startsLine := l.startsLine(f.start)
+	first := s[v:untilAtMost(s, v, maxReferenceLen, space)]
+	// Many functions and types have such a name: "getTokenOnce: no luck".
+	if f.class.Is(keys.Qualified) && !LooksLikeSecret(first) {
+		isSetting := v+len(first) == len(s) && startsLine || !has(s[f.start:f.end], lowercase)
+		if !isSetting {
+			return true
+		}
+	}
+	// In YAML, a password can begin like a sentence.
+	if startsLine && m.column > 0 && hasSecretWord(s[v:min(len(s), v+maxReferenceLen)]) {
+		return false
+	}
+	return l.isProse(f)
+}
+
+func hasSecretWord(text string) bool {
+	for w := range strings.FieldsSeq(text) {
+		if LooksLikeSecret(w) && !isIdentifier(w) {
+			return true
+		}
+	}
+	return false
+}
+
+// termVerbs follow a quoted term that a message is about.
+var termVerbs = newWordSet(`field is must cannot not parameter key header claim option`)
+
+// isQuotedTerm reports whether the string at s[q] is the subject of a message, as
+// in "credentials: 'type' field is missing".
+func isQuotedTerm(s string, q int) bool {
+	end := skipAtMost(s, q+1, 32, lowercase|underscore)
+	if at(s, end) != s[q] || at(s, end+1) != ' ' {
+		return false
+	}
+	verb := skipAtMost(s, end+2, 16, lowercase)
+	isCommonTerm := proseWords.has(s[q+1:end]) || has(s[q+1:end], underscore)
+	return isCommonTerm && at(s, verb) == ' ' && termVerbs.has(s[end+2:verb])
+}
+
 // isProse reports whether what follows "name: " is the rest of a sentence, as in
 // "refresh token: context deadline exceeded", and not a value.
 func (l *line) isProse(f field) bool {
@@ -43,6 +95,10 @@ func (l *line) isProse(f field) bool {
 	}
 	if next == '/' && all(first, lowercase) { // crypto/rsa: ..., i/o timeout
 		end = skipAtMost(s, end+1, 32, lowercase|digit)
+		next = at(s, end)
+	}
+	if next == '-' && all(first, lowercase) && !f.class.Is(keys.Chosen) { // cross-origin request denied
+		end = skipAtMost(s, end+1, 16, lowercase)
 		next = at(s, end)
 	}
 	closesWord := is(next, space|closer|divider) || oneOf(next, ":.!'") && is(at(s, end+1), space) || begins(s, end, "'t ")

@@ -72,7 +72,8 @@ func (l *line) stringAt(p int) (quoted, bool) {
 		return quoted{}, false
 	}
 	c.inside = c.inside != (countQuotes(s[:p], c.pos)&1 != 0)
-	if c.pos = p; !c.inside {
+	c.pos = p
+	if !c.inside {
 		return quoted{}, false
 	}
 	c.last = quoted{previousQuote(s, p) + 1, nextQuote(s, p, '"')}
@@ -82,128 +83,36 @@ func (l *line) stringAt(p int) (quoted, bool) {
 	return c.last, c.valid
 }
 
-// quoted scans a string and, if it is a key, its value. It returns where to go on.
-// Its first trigger is at p.
+// quoted scans a string, and then lets the matchers read what is around it. Its
+// first trigger is at p. It returns where the scan goes on.
 func (l *line) quoted(str quoted, p int, tags prefilter.Tags) int {
-	name, open := l.s[str.start:str.end], l.carry
-	l.carry = carry{}
-	in := scope{base: l.base + str.start, depth: l.depth, before: l.s[:str.start], inner: true}
+	content := l.s[str.start:str.end]
+	before := l.s[:str.start]
 	if str.start == 1 {
-		in.before = l.before
+		before = l.before
 	}
+	in := l.nestedScope(before)
+	in.base, in.inner = l.base+str.start, true
 	switch {
-	case strings.IndexByte(name, '\\') >= 0:
-		name = l.decodeIn(str.start, str.end, escapes, in)
+	case strings.IndexByte(content, '\\') >= 0:
+		content = l.decode(str.start, str.end, escapes, before)
 	case len(l.patterns) > 0:
-		l.scanText(name, in, Hit{})
-	case len(name) >= minVendorLen || !all(name, letter|underscore):
-		content := line{Scanner: l.Scanner, scope: in, s: name}
-		content.scan(p-str.start, tags)
+		l.scanText(content, in, Hit{})
+	case len(content) >= minVendorLen || !all(content, letter|underscore):
+		inside := l.enter(in, content, 0, len(content))
+		inside.scan(p-str.start, tags)
+		l.leave(inside)
+	}
+	// A container runtime can put each line of a private key in a string of its own.
+	if l.nested.carry.kind == inPEM && l.carry.kind != inPEM {
+		l.spend(l.bodyFollows(str.end) - str.end)
 	}
 	if str.end == len(l.s) {
-		if l.carry.kind != inPEM {
-			l.carry = open
-		}
 		return str.end
 	}
-	l.carry = open
 	l.quotes = quoteCursor{pos: str.end + 1}
-	l.quotedKey(name, str)
+	for _, read := range l.afterString {
+		read(l, content, str)
+	}
 	return str.end + 1
-}
-
-// lineShape caches whether a line is a piece of JSON.
-type lineShape uint8
-
-const (
-	unread lineShape = iota
-	jsonLine
-	textLine
-)
-
-// isJSON reports whether the line holds nothing but JSON, and more than one bare
-// number or word: "4242" alone is more likely text.
-func (l *line) isJSON() bool {
-	if l.shape == unread {
-		l.shape = textLine
-		if !l.inner && onlyJSON(l.s) && (oneOf(l.last, "[,:") || is(at(l.s, 0), blank) || strings.ContainsAny(l.s, `[]{}",:`)) {
-			l.shape = jsonLine
-		}
-	}
-	return l.shape == jsonLine
-}
-
-func onlyJSON(s string) bool {
-	for i, afterScalar := 0, false; i < len(s); {
-		c := s[i]
-		switch end := scalarEnd(s, i); {
-		case is(c, blank) || c == '\r':
-			i++
-		case oneOf(c, "[]{},:"):
-			i, afterScalar = i+1, false
-		case afterScalar:
-			return false
-		case c == '"':
-			i, afterScalar = nextQuote(s, i+1, '"')+1, true
-		case end > i:
-			i, afterScalar = end, true
-		default:
-			return false
-		}
-	}
-	return true
-}
-
-// scalarEnd returns the end of the JSON number, true, false or null at s[i], or i.
-func scalarEnd(s string, i int) int {
-	end := numberEnd(s, i)
-	switch {
-	case begins(s, i, "true"), begins(s, i, "null"):
-		end = i + 4
-	case begins(s, i, "false"):
-		end = i + 5
-	}
-	if c := at(s, end); is(c, space) || oneOf(c, ",]}") {
-		return end
-	}
-	return i
-}
-
-// numberEnd returns the end of the JSON number at s[i], or i.
-func numberEnd(s string, i int) int {
-	start := i
-	if at(s, i) == '-' {
-		i++
-	}
-	if !is(at(s, i), digit) {
-		return start
-	}
-	if i = skip(s, i, digit); at(s, i) == '.' && is(at(s, i+1), digit) {
-		i = skip(s, i+1, digit)
-	}
-	if exp := i + 1; at(s, i)|0x20 == 'e' {
-		if oneOf(at(s, exp), "+-") {
-			exp++
-		}
-		if is(at(s, exp), digit) {
-			i = skip(s, exp, digit)
-		}
-	}
-	return i
-}
-
-// bareNumber widens s[start:end], digits outside any string, to the JSON number
-// that holds them, and says to quote its replacement. Elsewhere it changes nothing.
-func (l *line) bareNumber(start, end int) (from, to int, quotes uint8) {
-	colon := skipBack(l.s, start, start-8, blank) - 1
-	if at(l.s, colon) == ':' && at(l.s, colon-1) == '"' && scalarEnd(l.s, start) == end {
-		return start, end, 1
-	}
-	if !l.isJSON() {
-		return start, end, 0
-	}
-	for start > 0 && (is(l.s[start-1], digit) || oneOf(l.s[start-1], "-+.eE")) {
-		start--
-	}
-	return start, max(end, numberEnd(l.s, start)), 1
 }

@@ -1,5 +1,100 @@
 package scan
 
+import (
+	"strings"
+
+	"github.com/belay/belay/core/internal/keys"
+	"github.com/belay/belay/core/internal/prefilter"
+)
+
+// SQL is the detector of secrets in SQL statements and in databases' errors.
+var SQL = newDetector("sql", onByDefault)
+
+var identifiedByMatcher = matcher{
+	detector: SQL,
+	triggers: func(*Engine) []trigger { return notAfter(alnum, prefilter.Fold("identified")) },
+	match: func(l *line, p int) int {
+		l.identifiedBy(p)
+		return p
+	},
+}
+
+var sqlOperators = newWordSet(`in not like ilike`)
+
+// readComparison reads a column that is compared with IN, LIKE, <> or !=, or that
+// is inside a function: lower(token) = 'x'.
+func (l *line) readComparison(m mention) bool {
+	s, i := l.s, m.to
+	if begins(s, i, "::") {
+		i = skipAtMost(s, i+len("::"), 16, word)
+	}
+	if at(s, i) == ')' && at(s, m.from-1) == '(' {
+		i++
+	}
+	i, _ = keyword(s, skipAtMost(s, i, maxGap, blank), "not")
+	if beginsFold(s, i, "in") && at(s, skipAtMost(s, i+len("in"), 1, blank)) == '(' {
+		if i >= l.insertTo {
+			l.insert = insertStatement{phase: beforeRow, rest: m.class, isList: true}
+			l.runInsert(i + len("in"))
+		}
+		return true
+	}
+	value, isLike := keyword(s, i, "like", "ilike")
+	switch {
+	case isLike:
+	case begins(s, i, "<>"), begins(s, i, "!="):
+		value = skipAtMost(s, i+2, maxGap, blank)
+	case at(s, i) == '=' && i > m.to:
+		value = skipAtMost(s, i+1, maxGap, blank)
+	default:
+		return false
+	}
+	if l.placeholder(m.class, m.name, value) {
+		return true
+	}
+	q := value + quotePrefix(s, value)
+	if !oneOf(at(s, q), `'"`) {
+		return false
+	}
+	end := sqlStringEnd(s, q+1, s[q])
+	l.spend(end - q)
+	l.pairText(m.class, q+1, end, SQL)
+	return true
+}
+
+// sqlStringEnd returns the position of the quote q that ends a string, from i on,
+// or len(s). Databases differ on whether a backslash escapes a quote, so it does
+// unless the quote stands where a value ends.
+func sqlStringEnd(s string, i int, q byte) int {
+	for ; i < len(s); i++ {
+		switch next := at(s, i+1); {
+		case s[i] == '\\' && (next != q || !endsSQLValue(s, i+2)), s[i] == q && next == q:
+			i++
+		case s[i] == q:
+			return i
+		}
+	}
+	return len(s)
+}
+
+func endsSQLValue(s string, i int) bool {
+	if at(s, i) == ',' {
+		next := at(s, skipAtMost(s, i+1, 1, blank))
+		return is(next, quote|digit|control) || next == '$' || beginsFold(s, i+1, "null")
+	}
+	return i >= len(s) || s[i] == ')' && is(at(s, i+1), space|divider)
+}
+
+// readPasswordClause reads the keyword in PASSWORD 'x'.
+func (l *line) readPasswordClause(m mention) bool {
+	if m.quoted() || !m.class.Is(keys.Secret) || !strings.EqualFold(m.name, "password") {
+		return false
+	}
+	before := len(l.edits)
+	l.sqlPassword(m.end)
+	return len(l.edits) > before
+}
+
 // identifiedBy handles IDENTIFIED [WITH plugin] BY|AS [PASSWORD] secret [REPLACE secret].
 func (l *line) identifiedBy(p int) {
 	s := l.s
@@ -11,7 +106,8 @@ func (l *line) identifiedBy(p int) {
 	if withPlugin {
 		i = skipAtMost(s, skipAtMost(s, i, 64, word|quote), maxGap, blank)
 	}
-	if i, ok = keyword(s, i, "by"); !ok && withPlugin {
+	i, ok = keyword(s, i, "by")
+	if !ok && withPlugin {
 		i, ok = keyword(s, i, "as", "using")
 	}
 	if !ok {
@@ -20,7 +116,7 @@ func (l *line) identifiedBy(p int) {
 	i, _ = keyword(s, i, "password", "values")
 	// Oracle takes a bare word, and so does the English "identified by name".
 	if end := untilAtMost(s, i, 128, space|divider|quote); end > i {
-		if (s[p] == 'I' && s[p+1] == 'D' || looksRandom(s[i:end]) && l.mentionsUser(p)) && !beginsFold(s, i, "random ") && at(s, end-1) != '(' {
+		if (s[p] == 'I' && s[p+1] == 'D' || looksRandom(s[i:end]) && l.mentionsUser(p)) && !beginsFold(s, i, "random ") && at(s, end-1) != '(' && placeholderEnd(s, i) == i && !isReference(s[i:end]) {
 			l.mask(i, end, SQL)
 		}
 		return
@@ -52,7 +148,8 @@ func (l *line) sqlPassword(i int) {
 	s := l.s
 	i = skipAtMost(s, i, 1, blank)
 	if user, ok := keyword(s, i, "for"); ok {
-		if i = untilAtMost(s, user, 128, space); !begins(s, i, " = ") {
+		i = untilAtMost(s, user, 128, space)
+		if !begins(s, i, " = ") {
 			return
 		}
 		i += len(" = ")
@@ -70,8 +167,10 @@ func (l *line) sqlString(i int) int {
 	if q := at(l.s, i); q != '\'' && q != '"' {
 		return i
 	}
-	start, stop, end := l.argument(i)
-	l.mask(start, stop, SQL)
+	value, end := l.shellWord(i)
+	if !isReference(l.s[value.start:value.end]) {
+		l.mask(value.start, value.end, SQL)
+	}
 	l.hide(i, end)
 	return end
 }

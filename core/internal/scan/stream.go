@@ -25,9 +25,9 @@ type Stream struct {
 	// Line is the number of lines ended so far, if Found is set.
 	Line int
 
-	last byte   // see scope.last
-	held []byte // an unfinished line
-	owed string // the line ending withheld from an open bracket
+	last     byte   // see scope.last
+	held     []byte // an unfinished line
+	withheld string // the line ending withheld from an open bracket
 	// The state of a long line: held begins with a quote that is not part of
 	// the input, or the rest of the line is inside a masked value.
 	reopened, discarding bool
@@ -48,7 +48,7 @@ func (st *Stream) Fork() *Stream {
 
 // Idle reports whether what follows is read as it would be by a fork.
 func (st *Stream) Idle() bool {
-	return len(st.held) == 0 && st.sc.carry.kind == closed && !st.discarding
+	return len(st.held) == 0 && st.sc.open.idle() && !st.discarding
 }
 
 // Feed redacts the lines that p completes. It returns p itself if that is whole
@@ -56,7 +56,8 @@ func (st *Stream) Idle() bool {
 func (st *Stream) Feed(buf, p []byte) (out []byte, unchanged bool) {
 	text, dst := view(p), buf[:0]
 	if st.Idle() && len(p) <= MaxLine && at(text, len(p)-1) == '\n' {
-		if dst, unchanged = st.lines(dst, text, true); unchanged {
+		dst, unchanged = st.lines(dst, text, true)
+		if unchanged {
 			return p, true
 		}
 		return dst, false
@@ -73,7 +74,8 @@ func (st *Stream) Feed(buf, p []byte) (out []byte, unchanged bool) {
 			dst, _ = st.lines(dst, text[:n], false)
 		default:
 			n = min(index(room, 0, '\n')+1, len(room))
-			if st.held = append(st.held, room[:n]...); room[n-1] == '\n' {
+			st.held = append(st.held, room[:n]...)
+			if room[n-1] == '\n' {
 				dst = st.release(dst)
 			} else if len(st.held) == MaxLine {
 				dst = st.piece(dst)
@@ -89,7 +91,7 @@ func (st *Stream) Flush(dst []byte) []byte {
 	if len(st.held) > 0 {
 		dst = st.release(dst)
 	}
-	dst, st.owed = append(dst, st.owed...), ""
+	dst, st.withheld = append(dst, st.withheld...), ""
 	return dst
 }
 
@@ -101,8 +103,9 @@ func (st *Stream) lines(dst []byte, text string, lazy bool) (_ []byte, unchanged
 	copied, counted := 0, 0
 	for start := 0; start < len(text); {
 		hit, tags := start, tagPattern
-		if !known && sc.carry.kind == closed {
-			if hit, tags = sc.next(text, start); tags == 0 {
+		if !known && sc.open.idle() {
+			hit, tags = sc.next(text, start)
+			if tags == 0 {
 				break
 			}
 		}
@@ -110,18 +113,18 @@ func (st *Stream) lines(dst []byte, text string, lazy bool) (_ []byte, unchanged
 		for end <= hit {
 			start, end = end, index(text, end, '\n')+1
 		}
-		s, wasOpen := text[start:end], sc.carry.kind
+		s, wasOpen := text[start:end], sc.open.carry.kind
 		var dirty bool
 		in := scope{last: st.last}
 		if !is(s[0], space) {
 			in.last = lastByte(text[:start], st.last)
 		}
-		if known || wasOpen != closed {
+		if known || !sc.open.idle() {
 			dirty = sc.scan(s, in, Hit{})
 		} else {
-			dirty = sc.scanLine(s, hit-start, tags, in)
+			dirty = sc.scanLine(s, in, Hit{hit - start, tags})
 		}
-		if dirty || st.owed != "" {
+		if dirty || st.withheld != "" {
 			if st.Found != nil {
 				st.Line, counted = st.Line+strings.Count(text[counted:start], "\n"), start
 			}
@@ -144,9 +147,9 @@ func (st *Stream) lines(dst []byte, text string, lazy bool) (_ []byte, unchanged
 func (st *Stream) emit(dst []byte, s string, wasOpen carryKind) []byte {
 	sc := &st.sc
 	if wasOpen != inBrackets || len(sc.edits) == 0 || sc.edits[0].kind != dropped {
-		dst = append(dst, st.owed...)
+		dst = append(dst, st.withheld...)
 	}
-	st.owed = ""
+	st.withheld = ""
 	if st.Found != nil {
 		for d := range sc.Found {
 			st.Found(d, st.Line)
@@ -154,10 +157,10 @@ func (st *Stream) emit(dst []byte, s string, wasOpen carryKind) []byte {
 	}
 	start := len(dst)
 	dst = sc.Append(dst, "", s)
-	if sc.carry.kind == inBrackets && !sc.carry.class.Is(phoneClass) {
+	if sc.open.carry.kind == inBrackets {
 		for _, ending := range [...]string{"\r\n", "\n"} {
 			if bytes.HasSuffix(dst[start:], []byte(ending)) {
-				st.owed = ending
+				st.withheld = ending
 				return dst[:len(dst)-len(ending)]
 			}
 		}
@@ -167,7 +170,7 @@ func (st *Stream) emit(dst []byte, s string, wasOpen carryKind) []byte {
 
 // emitHeld appends the first n bytes of the held text, which was just scanned.
 func (st *Stream) emitHeld(dst []byte, n int, wasOpen carryKind) []byte {
-	start := len(dst) + len(st.owed)
+	start := len(dst) + len(st.withheld)
 	dst = st.emit(dst, view(st.held[:n]), wasOpen)
 	if st.reopened && start < len(dst) && dst[start] == '"' {
 		dst = append(dst[:start], dst[start+1:]...)
@@ -176,14 +179,15 @@ func (st *Stream) emitHeld(dst []byte, n int, wasOpen carryKind) []byte {
 }
 
 func (st *Stream) release(dst []byte) []byte {
-	wasOpen := st.sc.carry.kind
+	wasOpen := st.sc.open.carry.kind
 	st.sc.scan(view(st.held), scope{last: st.last}, Hit{})
 	st.Follow(view(st.held))
 	dst = st.emitHeld(dst, len(st.held), wasOpen)
 	if st.held[len(st.held)-1] == '\n' {
 		st.Line++
 	}
-	if st.held, st.reopened = st.held[:0], false; cap(st.held) > lookahead {
+	st.held, st.reopened = st.held[:0], false
+	if cap(st.held) > lookahead {
 		st.held = nil
 	}
 	return dst
@@ -193,7 +197,7 @@ func (st *Stream) release(dst []byte) []byte {
 // or where none begins for a long way, so that no name is parted from its value.
 func (st *Stream) piece(dst []byte) []byte {
 	sc, s := &st.sc, view(st.held)
-	wasOpen := sc.carry.kind
+	wasOpen := sc.open.carry.kind
 	sc.scan(s, scope{}, Hit{})
 	cut := len(s) - lookahead
 	if i := strings.LastIndexAny(s[cut-4096:cut], " ,"); i >= 0 {
@@ -210,7 +214,8 @@ func (st *Stream) piece(dst []byte) []byte {
 		cut++
 	}
 	inString := countQuotes(s[:cut], 0)&1 != 0
-	sc.edits, sc.carry = sc.edits[:n], carry{}
+	sc.edits = sc.edits[:n]
+	sc.open.reset()
 	dst = st.emitHeld(dst, cut, wasOpen)
 
 	st.discarding = cut == len(s)

@@ -1,46 +1,93 @@
 package scan
 
-import "strings"
+import (
+	"strings"
 
-// mayEndUserinfo reports whether a colon may precede the @ at s[i] in its word.
-func mayEndUserinfo(s string, i int) bool {
-	for i--; i >= 0 && !is(s[i], space); i-- {
+	"github.com/belay/belay/core/internal/prefilter"
+)
+
+// URL is the detector of the passwords in URLs and DSNs.
+var URL = newDetector("url", onByDefault)
+
+var userinfoMatcher = matcher{
+	detector:  URL,
+	triggers:  func(*Engine) []trigger { return anywhere(prefilter.Exact("@")) },
+	plausible: mayEndUserinfo,
+	match:     (*line).userinfo,
+}
+
+// maxBrokenPassword is how far before the word with its @ a URL can begin, when
+// its password has blanks or quotes in it.
+const maxBrokenPassword = 80
+
+// mayEndUserinfo reports whether a colon may precede the @ at s[p] in its word,
+// or a scheme shortly before that.
+func mayEndUserinfo(_ *Engine, s string, p int) bool {
+	i := p - 1
+	for ; i >= 0 && !is(s[i], space); i-- {
 		if c := s[i]; c == ':' || c == '@' {
 			return true
 		}
 	}
-	return false
+	return strings.Contains(s[max(0, i-maxBrokenPassword):i+1], "://")
 }
 
 // userinfo masks the passwords of the URLs and DSNs in the word that holds the
 // @ at p. A password that was never escaped can hold @, :, / and # itself.
-func (l *line) userinfo(p int) {
+func (l *line) userinfo(p int) (readTo int) {
 	s := l.s
-	if p < l.atEnd {
-		return
+	if s[p] != '@' {
+		return p
 	}
 	start := p
-	for floor := max(l.atEnd, 0); start > floor && !is(s[start-1], space) && s[start-1] != '"'; {
+	for start > 0 && !is(s[start-1], space) && s[start-1] != '"' {
 		start--
 	}
 	end := p
 	for end < len(s) && !is(s[end], space) && s[end] != '"' {
 		end++
 	}
-	l.atEnd = end
 	s = s[:end]
 	i := strings.Index(s[start:], "://")
+	if i < 0 && l.brokenPassword(s, start, p) {
+		return end
+	}
 	if i < 0 || start+i > index(s, start, '@') {
 		l.dsn(s, start)
 	}
 	for i >= 0 {
 		start += i + len("://")
 		stop := end
-		if i = strings.Index(s[start:], "://"); i >= 0 {
+		i = strings.Index(s[start:], "://")
+		if i >= 0 {
 			stop = start + i
 		}
 		l.authority(s[:stop], start)
 	}
+	return end
+}
+
+// brokenPassword masks a password that holds blanks or quotes, so that its URL
+// begins before s[word], and reports whether there is one. The @ is at p.
+func (l *line) brokenPassword(s string, word, p int) bool {
+	floor := max(0, word-1-maxBrokenPassword)
+	n := strings.LastIndex(s[floor:word], "://")
+	if n < 0 {
+		return false
+	}
+	user := floor + n + len("://")
+	colon := skip(s, user, nameChar)
+	password := s[min(colon+1, p):p]
+	firstWord := password[:until(password, 0, space|quote)]
+	port := skip(firstWord, 0, digit)
+	isPort := port > 0 && !is(at(firstWord, port), letter)
+	const maxBlanks = 4
+	if at(s, colon) != ':' || firstWord == "" || isPort || strings.Contains(firstWord, "@") ||
+		strings.Count(password, " ") > maxBlanks || strings.Contains(password, ": ") || l.isJSON() {
+		return false
+	}
+	l.authority(s, user)
+	return true
 }
 
 // authority handles the URL whose user would begin at s[start].
@@ -49,14 +96,14 @@ func (l *line) authority(s string, start int) {
 	for colon < len(s) && !oneOf(s[colon], ":/?#[") {
 		colon++
 	}
+	// A token alone, as in a Git remote or a Sentry DSN. NATS takes any lone user for one.
+	if end := index(s[:colon], start, '@'); end < colon && (isTokenUser(s[start:end]) || begins(s, start-len("nats://"), "nats://")) {
+		l.pairText(0, start, end, URL)
+	}
 	if at(s, colon) != ':' {
-		// A token alone, as in a Git remote or a Sentry DSN.
-		if end := skip(s, start, base64URL); at(s, end) == '@' && end-start >= 20 && looksRandom(s[start:end]) {
-			l.mask(start, end, URL)
-		}
 		return
 	}
-	if port := skip(s, colon+1, digit); port > colon+1 && port-colon <= 6 && (port == len(s) || oneOf(s[port], "/?,'")) {
+	if port := skip(s, colon+1, digit); port > colon+1 && port-colon <= 6 && (port == len(s) || oneOf(s[port], "/?,'")) && !isNumericPassword(s, start, port) {
 		return
 	}
 	end := -1
@@ -67,12 +114,39 @@ func (l *line) authority(s string, start int) {
 			break // into the query, or the next value
 		}
 	}
-	if end == colon+1 && colon-start >= 20 && looksRandom(s[start:colon]) { // a key as the user
+	if end < 0 {
+		return
+	}
+	password := s[colon+1 : end]
+	if isTokenUser(s[start:colon]) {
 		l.mask(start, colon, URL)
-	} else if end >= 0 {
+	}
+	if password != "x-oauth-basic" && !isVariableOrVerb(password) {
 		l.mask(colon+1, end, URL)
 	}
 }
+
+// isTokenUser reports whether a URL's user is itself a generated token.
+func isTokenUser(user string) bool {
+	const minLen = 16
+	return len(user) >= minLen && looksRandom(user) && !isIdentifier(user) && !isAddress(user) && !strings.Contains(user, "%40") &&
+		(len(user) >= 20 || countDigits(user) >= 2 && has(user, uppercase))
+}
+
+func isVariableOrVerb(password string) bool {
+	return oneOf(at(password, 0), "$%") && isReference(password)
+}
+
+// isNumericPassword reports whether what looks like a port, and ends at port, is the
+// start of a password: postgres://app:1234/x@db. Only web addresses have an @ in
+// their paths.
+func isNumericPassword(s string, start, port int) bool {
+	scheme := s[skipBack(s, start-len("://"), start-32, alnum) : start-len("://")]
+	at := index(s, port, '@')
+	return databaseSchemes.has(scheme) && at < len(s) && s[port] != ',' && !strings.Contains(s[port:at], "=")
+}
+
+var databaseSchemes = newWordSet(`postgres postgresql mysql redis rediss amqp amqps mongodb srv sqlserver clickhouse nats smtp`)
 
 var notUsers = newWordSet(`mailto sip sips ssh from to user email image`)
 
@@ -97,7 +171,7 @@ func (l *line) dsn(s string, start int) {
 	if strings.EqualFold(s[user:colon], "dsn") && index(s[:end], min(colon+1, end), ':') < end { // {DSN:app:pw@tcp(db)}
 		colon = index(s[:end], colon+1, ':')
 	}
-	if colon < end && (!notUsers.has(s[user:colon]) || is(s[skipAtMost(s, end+1, 16, alnum|hyphen)%len(s)], opener) || s[user:colon] == "user") {
+	if colon < end && !isVariableOrVerb(s[colon+1:end]) && (!notUsers.has(s[user:colon]) || is(s[skipAtMost(s, end+1, 16, alnum|hyphen)%len(s)], opener) || s[user:colon] == "user") {
 		l.mask(colon+1, end, URL)
 	}
 }
@@ -116,76 +190,4 @@ func isDSNAddress(s string, i int) bool {
 		return end > i && port > end+2 && oneOf(at(s, port), "/:")
 	}
 	return false
-}
-
-// A webhook's URL is its secret. After the marker come keep segments that only
-// identify it, and then the secret.
-var webhooks = []struct {
-	marker string
-	host   string // in the URL before the marker
-	keep   int
-}{
-	{"hooks.slack", "", 4},
-	{"/webhooks/", "discord", 1},
-	{"/webhookb2/", "", 0},
-	{"/webhook/", "office", 0},
-	{"/hooks/catch/", "zapier", 1},
-	{"telegram.org/", "", 0},
-}
-
-// signatureParams are query parameters that grant access when they are long.
-var signatureParams = []string{"signature", "sig", "key", "code"}
-
-const minSignatureLen = 16
-
-func (l *line) signedURL(p int) {
-	s := l.s
-	if p < l.urlEnd {
-		return
-	}
-	for _, name := range signatureParams {
-		if start := p + len(name) + 1; at(s, start-1) == '=' && beginsFold(s, p, name) {
-			lead := p
-			if name == "signature" { // X-Amz-Signature, oauth_signature
-				lead = skipBack(s, p, p-24, base64URL)
-			}
-			if oneOf(at(s, lead-1), "?&") || begins(s, lead-5, "&amp;") || lead < p && beginsFold(s, lead, "x-") {
-				l.urlEnd = start
-				for is(at(s, l.urlEnd), base64URL|base64Sign|tilde|dot) || at(s, l.urlEnd) == '%' {
-					l.urlEnd++
-				}
-				if value := s[start:l.urlEnd]; len(value) >= minSignatureLen && looksRandom(value) || len(value) >= 6 && name[0] == 's' {
-					l.mask(start, l.urlEnd, SignedURL)
-				}
-			}
-			return
-		}
-	}
-	for _, w := range webhooks {
-		if begins(s, p, w.marker) && strings.Contains(s[max(0, p-32):p], w.host) {
-			l.webhook(p+len(w.marker), w.keep, w.marker == "telegram.org/")
-			return
-		}
-	}
-}
-
-func (l *line) webhook(start, keep int, telegram bool) {
-	s, end := l.s, start
-	for is(at(s, end), base64URL|dot) || oneOf(at(s, end), "/@:") {
-		end++
-	}
-	l.urlEnd = end
-	s = s[:backTo(s, end, start, base64URL)]
-	if telegram { // /bot123456:SECRET/sendMessage
-		if colon := index(s, start, ':'); colon < len(s) && is(s[colon-1], digit) {
-			l.mask(colon+1, skip(s, colon+1, base64URL), SignedURL)
-		}
-		return
-	}
-	for ; keep > 0 && start < len(s); keep-- {
-		start = index(s, start, '/') + 1
-	}
-	if start < len(s) {
-		l.mask(start, len(s), SignedURL)
-	}
 }

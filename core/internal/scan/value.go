@@ -6,40 +6,103 @@ import (
 	"github.com/belay/belay/core/internal/keys"
 )
 
-// fieldValue masks the value of a field in logfmt, a query, a header, Go's
-// formatted output or plain text.
+// fieldValue masks the value of a field in logfmt, a query, a header, YAML, TOML,
+// SQL, Go's formatted output or plain text.
 func (l *line) fieldValue(f field) {
-	s, v := l.s, f.value
-	if v == len(s) || is(s[v], control) || l.notAField(f) {
+	s := l.s
+	if f.colon && f.padded {
+		f.value = skipYAMLTag(s, f.value)
+	}
+	if l.valueOnNextLine(f) || is(s[f.value], control) || l.notAField(f) || l.placeholder(f.class, s[f.start:f.end], f.value) {
+		return
+	}
+	v := f.value
+	if value := skipTypes(s, v); value > v {
+		l.typedValue(f, value)
 		return
 	}
 	if f.class.Is(keys.Phone) {
 		l.phoneField(v)
 		return
 	}
-	if q := v + quotePrefix(s, v); is(at(s, q), quote) {
-		l.quotedValue(f.class, q)
+	if f.colon && !f.paired && l.isMessage(f) || l.enclosedValue(f) {
 		return
 	}
-	if f.padded && f.colon {
-		if blockScalars[s[v:min(len(s), v+3)]] {
-			l.carry = carry{kind: inIndented, indent: skip(s, 0, blank)}
-			return
-		}
-		if l.isProse(f) {
-			return
-		}
+	if f.class.Is(keys.Generated) && isSignatureParam(s, f) {
+		return // The signed-url detector decides on it.
 	}
 	if f.class.Is(keys.Header) && l.headerValue(f) {
 		return
 	}
-	if f.class.Is(keys.Counted) && s[v] == '{' {
+	if f.class.Is(keys.Counted) && s[v] == '{' || f.colon && s[v] == '<' && l.readMessage(f.class, f.start, v) {
 		return
 	}
+	l.bareValue(f)
+}
+
+// valueOnNextLine reports whether the field has no value on this line, and notes
+// how one may follow.
+func (l *line) valueOnNextLine(f field) bool {
+	s, rest := l.s, l.s[f.value:]
+	isYAML := f.colon && (f.padded || rest == "")
+	hasOnlyAnchor := at(rest, 0) == '&' && len(rest) <= keys.MaxLen && all(rest[1:], lowercase|underscore|hyphen)
+	switch {
+	case isYAML && (rest == "" || begins(rest, 0, "# ")):
+		l.openBlock(f.class, f.start)
+	case isYAML && hasOnlyAnchor:
+		l.openBlock(f.class, f.start)
+		return false // It can also be a password.
+	case isYAML && isBlockScalar(rest):
+		l.carry = carry{kind: inIndented, column: marginOf(s, true).column}
+	case rest == "" && strings.HasSuffix(s, "]=>"):
+		l.carry = carry{kind: beforeValue, class: f.class, column: anyColumn}
+	case rest != "":
+		return false
+	}
+	return true
+}
+
+// enclosedValue masks a value in quotes of any kind, and reports whether it is one.
+func (l *line) enclosedValue(f field) bool {
+	s, v := l.s, f.value
+	if begins(s, v, `"""`) || begins(s, v, "'''") && f.spaced {
+		l.longString(v)
+		return true
+	}
+	if q := v + quotePrefix(s, v); is(at(s, q), quote) {
+		if !l.quotedValue(f.class, q) && f.colon {
+			l.continueScalar(f)
+		}
+		return true
+	}
+	if closing, ok := closingMark(s, v); ok && is(s[v], nonASCII) {
+		if end, closed := enclosedEnd(s, v+wideLen, closing); closed {
+			l.pairText(f.class, v+wideLen, end, Key)
+			l.hide(v, end)
+			return true
+		}
+	}
+	return false
+}
+
+// continueScalar notes that a YAML value may be folded onto the lines below.
+func (l *line) continueScalar(f field) {
+	if column := l.columnOf(f.start); column != anyColumn {
+		l.carry = blockCarry(keys.Secret, column)
+		l.carry.scalarColumn = column
+	}
+}
+
+// foldedLineLen is the length from which YAML's encoders fold a line.
+const foldedLineLen = 76
+
+func (l *line) bareValue(f field) {
+	s, v := l.s, f.value
 	l.unclosed = brackets{}
 	end := l.bareEnd(v, at(s, f.start-1))
 	value := s[v:end]
-	if Innocent(f.class, value) || len(value) <= 6 && absent.has(value) || f.class.Is(keys.Counted) && numberEnd(value, 0) == len(value) {
+	if Innocent(f.class, value) || isAbsent(value) || f.class.Is(keys.Counted) && numberEnd(value, 0) == len(value) {
+		l.spend(len(value)) // What is not masked is read again.
 		return
 	}
 	end = l.widen(f, end)
@@ -48,44 +111,28 @@ func (l *line) fieldValue(f field) {
 		l.finish(v)
 	}
 	l.hide(v, end)
-	if end == len(s) && l.unclosed.depth > 0 {
+	switch {
+	case end < len(s):
+	case l.unclosed.depth > 0:
 		l.carry = carry{kind: inBrackets, brackets: l.unclosed, ending: l.ending}
+	case f.colon && f.padded && end >= foldedLineLen:
+		l.continueScalar(f)
 	}
 }
 
-var (
-	// absent is how programs print a flag or a missing value.
-	absent       = newWordSet(`true false null nil <nil> none (null) [] {} map[] -`)
-	blockScalars = newWordSet(`| |- |+ > >- >+`)
-)
-
-// notAField reports whether the name turns out to be a host, a user or a file,
-// or to have no value.
-func (l *line) notAField(f field) bool {
-	s := l.s
-	if f.colon && at(s, f.start-1) == '/' && (f.padded || at(s, f.start-2) == '/') {
-		return true // open /etc/passwd: ..., https://auth:8443, https://token:x@host
-	}
-	if !f.padded || f.spaced {
-		return false
-	}
-	// What follows may be the next field: "password= user=ada", "{Token: ID:7}".
-	next := skipAtMost(s, f.value, 32, nameChar)
-	if next == f.value {
-		return is(s[next], closer) && l.opened(s[next], f.start)
-	}
-	if f.colon {
-		return is(s[f.value], uppercase) && at(s, next) == ':' && l.opened('}', f.start)
-	}
-	return at(s, next) == '=' && at(s, next+1) != '=' && next-f.value < 20 && !has(s[f.value:next], digit)
-}
-
-// quotePrefix returns the length of Python's b or u before a quote.
+// quotePrefix returns the length of what Python and SQL put before the quote of a
+// string: b'x', E'x', _binary'x'.
 func quotePrefix(s string, i int) int {
-	if oneOf(s[i], "bu") && at(s, i+1) == '\'' {
-		return 1
+	end := i + 1
+	if at(s, i) == '_' {
+		end = skipAtMost(s, end, len("utf8mb4"), lowercase|digit)
+	} else if !oneOf(at(s, i), "burENX") {
+		return 0
 	}
-	return 0
+	if at(s, end) != '\'' {
+		return 0
+	}
+	return end - i
 }
 
 // quoteEnd returns the position of the quote that closes the one at s[i], or
@@ -101,11 +148,14 @@ func quoteEnd(s string, i int) int {
 	return end
 }
 
-func (l *line) quotedValue(class keyClass, q int) {
+// quotedValue masks the string whose opening quote is l.s[q], and reports whether
+// the line closes it.
+func (l *line) quotedValue(class keyClass, q int) (closed bool) {
 	s := l.s
 	start, end := q+1, quoteEnd(s, q)
 	if Innocent(class, s[start:end]) {
-		return
+		l.spend(end - start)
+		return true
 	}
 	if class.Is(keys.Header) {
 		start = schemeEnd(s[:end], start)
@@ -116,6 +166,7 @@ func (l *line) quotedValue(class keyClass, q int) {
 		l.mask(start, end, Key)
 	}
 	l.hide(q, min(end+1, len(s)))
+	return end < len(s)
 }
 
 // bareEnd returns the end of the unquoted value at l.s[start]. The byte before
@@ -130,11 +181,16 @@ func (l *line) bareEnd(start int, lead byte) int {
 		i = l.bracketEnd(start)
 	}
 	for depth := 0; ; i++ {
-		if i = until(s, i, space|divider|opener|closer|quote); i == len(s) || is(s[i], space) {
+		i = until(s, i, space|divider|opener|closer|quote|wideLead)
+		if i == len(s) || is(s[i], space) {
 			return i
 		}
 		c, next := s[i], at(s, i+1)
 		switch {
+		case is(c, wideLead):
+			if i > start && endsWideValue(s, i) {
+				return i
+			}
 		case is(c, divider):
 			if c == '&' && oneOf(lead, "?&#") && (i == start || is(next, space)) || c != '&' && is(next, space|quote|opener) ||
 				startsField(s, i+1) || begins(s, i, "&amp;") && startsField(s, i+len("&amp;")) {
@@ -164,13 +220,14 @@ func startsField(s string, i int) bool {
 // a type before it: [a b], {a b}, []string{"a b"}, &pkg.T{a b}. Otherwise start.
 func (l *line) bracketEnd(start int) int {
 	s, i := l.s, start
-	if oneOf(at(s, i), "&*") {
+	if oneOf(at(s, i), "&*$") {
 		i++
 	}
 	if begins(s, i, "[]") && is(at(s, i+2), letter) {
 		i += len("[]")
 	}
-	if i = skipAtMost(s, i, keys.MaxLen, word|dot); !is(at(s, i), opener) {
+	i = skipAtMost(s, i, keys.MaxLen, word|dot)
+	if !is(at(s, i), opener) {
 		return start
 	}
 	kind := strings.IndexByte("([{", s[i])
@@ -216,7 +273,7 @@ func (l *line) opened(c byte, i int) bool {
 // widen extends a bare value over spaces, where the syntax shows that it goes on.
 func (l *line) widen(f field, end int) int {
 	s := l.s
-	if at(s, end) != ' ' || l.Masked(s[f.value:end]) {
+	if at(s, end) != ' ' && !begins(s, end, ", ") && !begins(s, end, "; ") || l.Masked(s[f.value:end]) {
 		return end
 	}
 	if f.class.Is(keys.Grouped) && end-f.value <= 6 && is(s[end-1], digit) { // 4242 4242 4242 4242
@@ -233,11 +290,10 @@ func (l *line) widen(f field, end int) int {
 	inStruct := f.colon && !f.padded && (l.opened('}', f.start) || l.opened(']', f.start))
 	// Password=two words;Encrypt=true
 	inConnString := !f.colon && (f.start == 0 || s[f.start-1] == ';')
-	// A line of its own: "passphrase: correct horse battery staple"
-	if f.colon && f.class.Is(keys.Chosen) && f.start <= maxGap && all(s[:f.start], blank) && all(s[f.value:end], letter) && all(s[end:], alnum|blank) {
-		return len(s)
+	if m, ok := l.startsLine(f.start); ok && f.padded {
+		return l.settingEnd(f, m, end)
 	}
-	if !inStruct && !inConnString {
+	if !inStruct && !inConnString || s[end] != ' ' {
 		return end
 	}
 	const maxWords = 16
@@ -248,7 +304,8 @@ func (l *line) widen(f field, end int) int {
 			}
 			break
 		}
-		if i = until(s, i+1, space|closer|divider); at(s, i) == ',' {
+		i = until(s, i+1, space|closer|divider)
+		if at(s, i) == ',' {
 			i = until(s, i+1, space|closer)
 		}
 		if inStruct && is(at(s, i), closer) || inConnString && at(s, i) == ';' {
@@ -259,4 +316,41 @@ func (l *line) widen(f field, end int) int {
 		}
 	}
 	return end
+}
+
+// settingEnd returns the end of a value that has a line to itself, as in YAML or
+// an INI file, where blanks do not end it. Its first word ends at end.
+func (l *line) settingEnd(f field, m margin, end int) int {
+	s := l.s
+	// With no indentation, the line can also be a message: "csrf: abc123 rejected".
+	if m.column == 0 && !f.paired {
+		next := skip(s, end, blank|divider)
+		second := s[next:untilAtMost(s, next, 32, space|divider)]
+		isSentence := proseWords.has(second) || sentenceWords.has(second) || is(at(s, next), opener)
+		if !f.class.Is(keys.Chosen) || isSentence && !all(s[f.value:end], letter) {
+			return end
+		}
+	}
+	for {
+		next := skip(s, end, blank|divider)
+		if next == len(s) && end < len(s) || begins(s, next, "# ") || startsLabel(s, next) {
+			return end
+		}
+		end = until(s, next, blank)
+		if end == len(s) {
+			return end
+		}
+		if s[end-1] == ',' {
+			end--
+		}
+	}
+}
+
+// sentenceWords can follow a value in a message.
+var sentenceWords = newWordSet(`accepted after before does expires on saved sent used via when will`)
+
+// startsLabel reports whether "name=" or "name: " is at s[i].
+func startsLabel(s string, i int) bool {
+	end := skipAtMost(s, i, keys.MaxLen, letter|underscore|hyphen|dot)
+	return end > i+1 && (at(s, end) == '=' && !is(at(s, end+1), space) || begins(s, end, ": "))
 }

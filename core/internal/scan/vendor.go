@@ -1,161 +1,162 @@
 package scan
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/belay/belay/core/internal/prefilter"
 )
 
+// Vendor is the detector of tokens that have a vendor's prefix.
+var Vendor = newDetector("vendor-token", onByDefault)
+
+var vendorMatcher = matcher{
+	detector: Vendor,
+	triggers: vendorTriggers,
+	plausible: func(_ *Engine, s string, p int) bool {
+		_, _, ok := vendorTokenAt(s, p)
+		return ok
+	},
+	match: (*line).vendorToken,
+}
+
 // vendorFormat is a family of tokens: a prefix, then a run of body characters.
 // The run is masked however long it is, because vendors lengthen their tokens.
 type vendorFormat struct {
-	prefixes string // separated by spaces; ? stands for a lower-case letter
+	vendor string
+	// prefixes are separated by spaces. In them ? stands for a lower-case letter,
+	// # for a digit, and * for a letter or a digit.
+	prefixes string
 	body     charClass
 	min      int
-	// exact is set where the prefix is too weak to allow any other length.
-	exact bool
+	// A weak prefix needs more evidence. With exact, the body has min characters
+	// and no more. With mixed, it has both letter cases.
+	exact, mixed bool
+	// lead is set where the "prefix" is inside the token, after at least minLead
+	// characters of this class.
+	lead    charClass
+	minLead int
 }
 
-// minVendorLen is the length of the shortest token, with its prefix.
+// minVendorLen is the length of the shortest token that has only letters and
+// underscores.
 const minVendorLen = 16
 
-// vendorFormats is listed in docs/detectors.md, which says how each was checked.
-var vendorFormats = []vendorFormat{
-	{"AKIA ASIA ABIA ACCA", uppercase | digit, 16, true}, // AWS
-	{"ABSK bedrock-api-key-", base64Std, 100, false},     // AWS Bedrock
-	{"gh?_", base64URL | dot, 30, false},                 // GitHub
-	{"github_pat_", word, 40, false},
-	{"glpat- gloas- gldt- glrt- glrtr- glcbt- glptt- glft- glimt- glagent- glwt- glsoat- glffct-", base64URL | dot, 20, false}, // GitLab
-	{"xox?- xoxe.xox?- xapp- xwfp-", base64URL | base64Sign, 12, false},                                                        // Slack
-	{"sk_live_ sk_test_ sk_prod_ sk_org_ rk_live_ rk_test_", word, 10, false},                                                  // Stripe
-	{"whsec_", base64Std, 24, false},
-	{"AIza", base64URL, 35, false}, // Google
-	{"ya29.", base64URL | dot, 20, false},
-	{"GOCSPX-", base64URL, 20, false},
-	{"sk-ant- sk-proj- sk-svcacct- sk-admin- sk-or-v1-", base64URL, 32, false}, // Anthropic, OpenAI
-	{"sk-", alnum, 32, false},
-	{"npm_ npms_", alnum, 36, false},
-	{"SG.", base64URL | dot, 60, false}, // SendGrid
-	{"pypi-", base64URL, 85, false},
-	{"rubygems_", hex, 48, false},
-	{"hf_", alnum, 34, false},                       // Hugging Face
-	{"do?_v1_", hex, 64, false},                     // DigitalOcean
-	{"shpat_ shpca_ shppa_ shpss_", hex, 32, false}, // Shopify
-	{"sq0atp- sq0csp-", base64URL, 22, false},       // Square
-	{"dckr_pat_ dckr_oat_", base64URL, 27, false},   // Docker Hub
-	{"hv?.", base64URL, 24, false},                  // HashiCorp Vault
-	{"dapi", hex, 32, true},                         // Databricks
-	{"dp.ct. dp.pt. dp.st. dp.sa. dp.said. dp.scim. dp.audit.", base64URL | dot, 40, false}, // Doppler
-	{"glsa_", word, 41, false}, // Grafana
-	{"glc_", base64Std, 32, false},
-	{"lin_api_ lin_oauth_", alnum, 40, false},                            // Linear
-	{"ntn_", alnum, 40, false},                                           // Notion
-	{"PMAK-", hex | hyphen, 59, false},                                   // Postman
-	{"pul-", hex, 40, false},                                             // Pulumi
-	{"pscale_tkn_ pscale_pw_ pscale_oauth_", base64URL | dot, 32, false}, // PlanetScale
-	{"sntry?_", base64Std | underscore, 64, false},                       // Sentry
-	{"sbp_ sbp_oauth_", hex, 40, false},                                  // Supabase
-	{"sb_secret_", base64URL, 31, false},
-	{"tskey-", base64URL, 24, false},                    // Tailscale
-	{"NRAK-", alnum, 27, false},                         // New Relic
-	{"ATATT ATCTT", base64URL | base64Sign, 100, false}, // Atlassian
-	{"gsk_", alnum, 48, false},                          // Groq
-	{"r8_", alnum, 37, false},                           // Replicate
-	{"pplx-", alnum, 48, false},                         // Perplexity
-	{"xai-", word, 80, false},
-	{"nf?_", word, 36, false},                                  // Netlify
-	{"AGE-SECRET-KEY-", uppercase | digit | hyphen, 58, false}, // age
-	{"ops_eyJ", base64URL | base64Sign, 100, false},            // 1Password
-	{"LTAI", alnum, 20, true},                                  // Alibaba Cloud
-	{"SK", hex, 32, true},                                      // Twilio
+// wildcard returns the class that c stands for in a prefix, or zero.
+func wildcard(c byte) charClass {
+	switch c {
+	case '?':
+		return lowercase
+	case '#':
+		return digit
+	case '*':
+		return alnum
+	}
+	return 0
 }
 
-func (f vendorFormat) triggers() []pattern {
-	var list []pattern
+// vendorPrefix is one prefix of a format.
+type vendorPrefix struct {
+	pattern pattern
+	*vendorFormat
+}
+
+// vendorsByFirst lists the prefixes that can begin with each byte.
+var vendorsByFirst = func() (table [256][]vendorPrefix) {
+	for i := range vendorFormats {
+		for _, v := range vendorFormats[i].compile() {
+			for c := range table {
+				if v.pattern[0].Has(byte(c)) {
+					table[c] = append(table[c], v)
+				}
+			}
+		}
+	}
+	return table
+}()
+
+func (f *vendorFormat) compile() []vendorPrefix {
+	var list []vendorPrefix
 	for prefix := range strings.FieldsSeq(f.prefixes) {
 		p := prefilter.Exact(prefix)
-		if i := strings.IndexByte(prefix, '?'); i >= 0 {
-			p[i] = set(lowercase)
+		for i := range p {
+			if class := wildcard(prefix[i]); class != 0 {
+				p[i] = set(class)
+			}
 		}
-		for len(p) < 8 {
-			p = append(p, set(f.body))
-		}
-		list = append(list, p)
+		list = append(list, vendorPrefix{p, f})
 	}
 	return list
 }
 
-type vendorPrefix struct {
-	text string
-	*vendorFormat
-}
-
-var vendorsByFirst = func() (t [256][]vendorPrefix) {
+func vendorTriggers(*Engine) []trigger {
+	const bodyInTrigger = 8
+	var list []trigger
 	for i := range vendorFormats {
-		for prefix := range strings.FieldsSeq(vendorFormats[i].prefixes) {
-			t[prefix[0]] = append(t[prefix[0]], vendorPrefix{prefix, &vendorFormats[i]})
+		for _, v := range vendorFormats[i].compile() {
+			p := append(v.pattern, run(v.body, min(v.min, bodyInTrigger))...) //nolint:gocritic // The pattern is this call's own.
+			if v.lead != 0 {
+				list = append(list, trigger{Pattern: p, NotAfter: set(v.lead).Not()})
+			} else {
+				list = append(list, notAfter(alnum, p)...)
+			}
 		}
 	}
-	return t
-}()
+	return list
+}
 
-func (v vendorPrefix) beginsAt(s string, p int) bool {
-	for i := range len(v.text) {
-		if c := at(s, p+i); c != v.text[i] && (v.text[i] != '?' || !is(c, lowercase)) {
+func (l *line) vendorToken(p int) (readTo int) {
+	s := l.s
+	v, start, ok := vendorTokenAt(s, p)
+	if !ok || v.lead == 0 && is(at(s, p-1), alnum) {
+		return p
+	}
+	least := p + len(v.pattern) + v.min
+	end := skipBack(s, skip(s, least, v.body|alnum), least, dot)
+	if at(s, start-1) == '\\' { // The lead has taken in the letter of an escape.
+		start++
+	}
+	l.mask(start, end, Vendor)
+	return end
+}
+
+// vendorTokenAt returns the format whose prefix is at s[p], and where its token begins.
+func vendorTokenAt(s string, p int) (v vendorPrefix, start int, ok bool) {
+	const maxLead = 64
+	for _, v := range vendorsByFirst[s[p]] {
+		if !matchesAt(v.pattern, s, p) {
+			continue
+		}
+		start := skipBack(s, p, p-maxLead, v.lead)
+		if p-start >= v.minLead && v.hasBodyAt(s, p+len(v.pattern)) {
+			return v, start, true
+		}
+	}
+	return vendorPrefix{}, 0, false
+}
+
+func matchesAt(p pattern, s string, i int) bool {
+	if len(s)-i < len(p) {
+		return false
+	}
+	for k := range p {
+		if !p[k].Has(s[i+k]) {
 			return false
 		}
 	}
 	return true
 }
 
-func (l *line) vendorToken(p int) {
-	s := l.s
-	if is(at(s, p-1), alnum) || p < l.vendorEnd {
-		return
+func (f *vendorFormat) hasBodyAt(s string, start int) bool {
+	end := skipAtMost(s, start, f.min, f.body)
+	body := s[start:end]
+	switch {
+	case len(body) < f.min, f.exact && is(at(s, end), alnum):
+		return false
+	case f.mixed:
+		const sampleLen = 128
+		body = s[start:skipAtMost(s, end, sampleLen, f.body)]
+		return has(body, uppercase) && has(body, lowercase) && (has(body, digit) || hasRandomCase(body))
 	}
-	for _, v := range vendorsByFirst[s[p]] {
-		if !v.beginsAt(s, p) {
-			continue
-		}
-		start := p + len(v.text)
-		end := skipAtMost(s, start, v.min, v.body)
-		// A name such as hf_models_are_here has the shape, but not the variety.
-		if end-start < v.min || v.exact && is(at(s, end), alnum) ||
-			v.body&(underscore|hyphen) != 0 && !has(s[start:end], digit|uppercase) {
-			continue
-		}
-		l.vendorEnd = skipBack(s, skip(s, end, v.body|alnum), end, dot)
-		l.mask(p, l.vendorEnd, Vendor)
-		return
-	}
-}
-
-// jwtStarts are {" in base64, with and without space between the two.
-var jwtStarts = []string{"eyJ", "eyAi", "ewog"}
-
-// jwt masks a JSON Web Token, signed or encrypted: three or five dotted parts,
-// of which the first is a JSON object in base64.
-func (l *line) jwt(p int) {
-	s := l.s
-	if is(at(s, p-1), alnum) || p < l.jwtEnd || !slices.ContainsFunc(jwtStarts, func(start string) bool { return begins(s, p, start) }) {
-		return
-	}
-	end := skip(s, p, base64URL)
-	if l.jwtEnd = end; end-p < 12 {
-		return
-	}
-	dots, header := 0, end
-	for ; dots < 4 && at(s, skipAtMost(s, end, 2, base64Sign)) == '.'; dots++ {
-		next := skip(s, skipAtMost(s, end, 2, base64Sign)+1, base64URL)
-		if dots >= 2 && next-end < 8 {
-			break
-		}
-		end = next
-	}
-	// A token that was cut short still holds its claims.
-	if dots >= 2 || begins(s, header, ".eyJ") {
-		l.jwtEnd = end
-		l.mask(p, end, JWT)
-	}
+	// A name such as hf_models_are_here has the shape, but not the variety.
+	return f.body&(underscore|hyphen) == 0 || has(body, digit|uppercase)
 }

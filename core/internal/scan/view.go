@@ -1,9 +1,12 @@
 package scan
 
 import (
+	"slices"
 	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
+
+	"github.com/belay/belay/core/internal/prefilter"
 )
 
 // maxDepth is how many times text can be encoded and still be read. What lies
@@ -93,7 +96,8 @@ var unitStarts = [256]encoding{'\\': escapes, '%': percents, '\x1b': styles, 0xc
 func nextUnit(buf *[utf8.UTFMax]byte, s string, i int, enc encoding) (pos, width int, meaning []byte) {
 	for ; i < len(s); i++ {
 		if enc == escapes {
-			if i = index(s, i, '\\'); i == len(s) {
+			i = index(s, i, '\\')
+			if i == len(s) {
 				break
 			}
 		} else if unitStarts[s[i]]&enc == 0 {
@@ -112,31 +116,63 @@ func nextUnit(buf *[utf8.UTFMax]byte, s string, i int, enc encoding) (pos, width
 	return len(s), 0, nil
 }
 
-// encoded scans the decoded form of the stretch between quotes that holds the
-// escape or percent sign at p. Outside a string these may also be meant
-// literally, so the matchers go on to read the stretch as it is.
-func (l *line) encoded(p int) {
-	if _, _, width := unit(l.s, p, escapes|percents); width == 0 || p < l.encodedEnd {
-		return
-	}
-	start := max(previousQuote(l.s, p)+1, l.encodedEnd)
-	l.encodedEnd = nextQuote(l.s, p, '"')
-	open := l.carry
-	l.decode(start, l.encodedEnd, escapes|percents)
-	l.carry = open
+// nextUnitAt returns the position of the first unit from i on, or len(s).
+func nextUnitAt(s string, i int, enc encoding) int {
+	var buf [utf8.UTFMax]byte
+	pos, _, _ := nextUnit(&buf, s, i, enc)
+	return pos
 }
 
-func (l *line) decode(start, end int, enc encoding) {
-	in := scope{before: l.s[:start]}
+// escapeMatcher decodes the text around an escape or a percent sign.
+//
+// The commonest escapes, \" \n \r and \t, are not triggers. What they stand for is in no
+// trigger's pattern, and the prefilter knows that a word can begin after them. So a
+// text has a trigger before they are decoded if it has one after, and line.match
+// calls this matcher there.
+var escapeMatcher = matcher{
+	detector: Value,
+	triggers: func(e *Engine) []trigger {
+		escape := pattern{prefilter.Of(`\`), prefilter.Of(`"nrt`).Not()}
+		if e.HasPatterns() { // A pattern can look for a quote or a tab.
+			escape = escape[:1]
+		}
+		return anywhere(escape, slices.Concat(prefilter.Exact("%"), run(hex, 2)))
+	},
+	match: (*line).encoded,
+}
+
+// styleMatcher has no function, because line.scan starts the line again when it
+// finds a colour.
+var styleMatcher = matcher{
+	detector: Value,
+	triggers: func(*Engine) []trigger {
+		return anywhere(prefilter.Exact("\x1b["), prefilter.Exact(longS), prefilter.Exact(kelvin))
+	},
+}
+
+// encoded scans the decoded form of the stretch between quotes that holds p.
+// Outside a string an escape may also be meant literally, so the matchers go on
+// to read the stretch as it is.
+func (l *line) encoded(p int) (readTo int) {
+	s := l.s
+	if _, _, width := unit(s, p, percents); width == 0 && !l.hasBackslash() || s[p] == '"' && !escapedAt(s, p) {
+		return p
+	}
+	start, end := previousQuote(s, p)+1, nextQuote(s, p, '"')
+	if nextUnitAt(s[:end], start, escapes|percents) == end {
+		return end
+	}
+	before := s[:start]
 	if start == 0 {
-		in.before = l.before
+		before = l.before
 	}
-	l.decodeIn(start, end, enc, in)
+	l.decode(start, end, escapes|percents, before)
+	return end
 }
 
-// decodeIn scans the decoded form of l.s[start:end], and returns it. The result
-// is valid until the next call.
-func (l *line) decodeIn(start, end int, enc encoding, in scope) string {
+// decode scans the decoded form of l.s[start:end] as a text of its own, and returns
+// it. The result is valid until the next call.
+func (l *line) decode(start, end int, enc encoding, before string) string {
 	if l.depth == maxDepth {
 		l.mask(start, end, Limit)
 		return ""
@@ -144,17 +180,28 @@ func (l *line) decodeIn(start, end int, enc encoding, in scope) string {
 	raw := l.s[start:end]
 	text := l.undo(raw, enc)
 	first := len(l.edits)
-	l.carry = carry{}
-	l.scanText(text, scope{depth: l.depth + 1, before: in.before}, Hit{})
-	if len(l.edits) > first {
-		l.tangled = true
-		l.merge(first)
-		l.lift(l.edits[first:], raw, l.base+start, enc)
-	}
-	if l.carry.kind == inBrackets { // Its offsets are those of the decoded text.
-		l.carry.ending = l.ending
-	}
+	in := l.nestedScope(before)
+	in.depth++
+	l.scanText(text, in, Hit{})
+	l.lift(first, raw, l.base+start, enc)
 	return text
+}
+
+// scanUnstyled scans the line without its colours.
+func (l *line) scanUnstyled() {
+	if l.depth == maxDepth {
+		l.mask(0, len(l.s), Limit)
+		return
+	}
+	text := l.undo(l.s, styles)
+	first := len(l.edits)
+	in := scope{unfinished: l.unfinished, depth: l.depth + 1, before: l.before}
+	plain := l.enter(in, text, 0, len(text))
+	plain.ending = l.ending
+	plain.scan(plain.nextTrigger(0))
+	l.leave(plain)
+	l.searchText(text, in)
+	l.lift(first, l.s, l.base, styles)
 }
 
 // undo returns the decoded form of raw, valid until the next call at this depth.
@@ -169,9 +216,15 @@ func (l *line) undo(raw string, enc encoding) string {
 	return view(text)
 }
 
-// lift turns ordered edits of the decoded form of raw into edits of raw, which
-// lies at base. An edit never splits a unit.
-func (l *line) lift(edits []edit, raw string, base int, enc encoding) {
+// lift turns the edits from first on, which are of the decoded form of raw, into
+// edits of raw, which lies at base. An edit never splits a unit.
+func (l *line) lift(first int, raw string, base int, enc encoding) {
+	if len(l.edits) == first {
+		return
+	}
+	l.rescan = true
+	l.merge(first)
+	edits := l.edits[first:]
 	var buf [utf8.UTFMax]byte
 	pos, width, meaning := nextUnit(&buf, raw, 0, enc)
 	shift := 0 // raw offset less decoded offset, before pos

@@ -6,6 +6,57 @@ import (
 	"github.com/belay/belay/core/internal/keys"
 )
 
+// XML is the detector of the content of sensitive XML elements.
+var XML = newDetector("xml", onByDefault)
+
+// xmlMatcher has no triggers of its own. Elements are found by their names.
+var xmlMatcher = matcher{detector: XML, triggers: func(*Engine) []trigger { return nil }}
+
+// readElement reads a mention that is the name of an element, or the content of
+// one such as <name>.
+func (l *line) readElement(m mention) bool {
+	s := l.s
+	if m.quoted() {
+		return false
+	}
+	if at(s, m.start-1) == '>' && begins(s, m.end, "</") {
+		return l.readProperty(m)
+	}
+	return oneOf(at(s, m.start-1), "<:") && oneOf(at(s, m.end), " >") && l.element(m.start, m.end, m.class)
+}
+
+// readProperty reads <name>password</name><value>...</value>.
+func (l *line) readProperty(m mention) bool {
+	s := l.s
+	tag := m.end + len("</")
+	end := skipAtMost(s, tag, keys.MaxLen, nameChar)
+	if at(s, end) != '>' || !nameLabels.has(lastWord(s[tag:end])) {
+		return false
+	}
+	next := skipAtMost(s, end+1, maxGap, blank)
+	if next == len(s) {
+		l.carry = carry{kind: beforeValueTag, class: m.class}
+		return true
+	}
+	return l.valueElement(m.class, next)
+}
+
+// valueElement masks the element at l.s[i] if it has a name such as <value>.
+func (l *line) valueElement(class keyClass, i int) bool {
+	if l.s[i] != '<' {
+		return false
+	}
+	end := skipAtMost(l.s, i+1, keys.MaxLen, nameChar)
+	if !valueLabels.has(lastWord(l.s[i+1 : end])) {
+		return false
+	}
+	scanned := l.cursor
+	l.element(i+1, end, class)
+	l.spend(l.hiddenTo - scanned.hiddenTo)
+	l.cursor = scanned
+	return true
+}
+
 // element masks the content of an XML element whose local name is
 // l.s[start:end], and reports whether that is the name of an opening tag.
 func (l *line) element(start, end int, class keyClass) bool {
@@ -22,21 +73,22 @@ func (l *line) element(start, end int, class keyClass) bool {
 		return true
 	}
 	if content == len(s) && class.Is(keys.Secret) && start == skipAtMost(s, 0, maxTag, blank)+1 {
-		l.carry = carry{kind: inIndented, indent: start - 1}
+		l.carry = carry{kind: inIndented, column: start - 1}
 		return true
 	}
 	stop := l.closingTag(content, s[start:end])
 	if stop < 0 {
 		// Cut short, or not XML: "usage: login <password> <host>".
-		if stop = index(s, content, '<'); stop < len(s) || is(at(s, content), space|closer|quote|divider|dot) {
+		stop = index(s, content, '<')
+		if stop < len(s) || is(at(s, content), space|closer|quote|divider|dot) {
 			return true
 		}
 	}
 	if class.Is(keys.Phone) {
-		l.phonesIn(content, stop, false)
+		l.phoneValue(content, stop, false)
 		return true
 	}
-	if value := s[content:stop]; !class.Is(keys.Counted) || !all(value, digit) {
+	if value := s[content:stop]; !Innocent(class, value) && !(class.Is(keys.Counted) && all(value, digit)) {
 		l.mask(content, stop, XML)
 		l.hide(content, stop)
 	}
@@ -52,13 +104,14 @@ func (l *line) closingTag(i int, name string) int {
 		if j < 0 {
 			break
 		}
-		if i += j + 1; at(s, i) == '/' && begins(s, i+1, name) && at(s, i+1+len(name)) == '>' {
+		i += j + 1
+		if at(s, i) == '/' && begins(s, i+1, name) && at(s, i+1+len(name)) == '>' {
 			return i - 1
 		}
-		if l.unclosedTag {
+		if l.noClosingTag {
 			break
 		}
 	}
-	l.unclosedTag = true
+	l.noClosingTag = true
 	return -1
 }

@@ -1,0 +1,262 @@
+package scan
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/belay/belay/core/internal/keys"
+)
+
+// A driver's trace gives a statement and its arguments apart:
+//
+//	sql="SELECT ... WHERE api_token = $1" args=[...]
+//
+// The placeholder is no secret, and stays. The scanner notes its number, and masks
+// that element of a list of arguments on the same line.
+
+// arguments are the placeholders that stand for sensitive columns.
+type arguments struct {
+	count int
+	list  [32]argument
+	// overflow is set when list was full, and then every argument is masked.
+	overflow bool
+	sign     byte // that the placeholders begin with
+	total    int  // how many arguments the statement takes
+}
+
+type argument struct {
+	index int32 // counted from 0
+	class keyClass
+}
+
+func (a *arguments) reset() { a.count, a.overflow = 0, false }
+
+// NamesArguments reports whether name is that of a statement's arguments.
+func NamesArguments(name string) bool { return argumentLabels.has(lastWord(name)) }
+
+// ArgumentClasses returns the class of each argument of an SQL statement, or nil
+// if none is sensitive.
+func (sc *Scanner) ArgumentClasses(statement string) []keys.Class {
+	sc.Scan("", statement, Hit{})
+	a := &sc.arguments
+	if a.count == 0 {
+		return nil
+	}
+	total := max(countPlaceholders(statement, a.sign), int(a.list[a.count-1].index)+1)
+	classes := make([]keys.Class, total)
+	for i := range classes {
+		classes[i] = a.class(0, i)
+	}
+	return classes
+}
+
+func (a *arguments) class(first, i int) keyClass {
+	for _, arg := range a.list[first:a.count] {
+		if int(arg.index) == i {
+			return arg.class
+		}
+	}
+	if a.overflow {
+		return keys.Secret
+	}
+	return 0
+}
+
+// placeholderEnd returns the end of the ?, $1, :1 or @p1 at s[i], or i.
+func placeholderEnd(s string, i int) int {
+	const maxDigits = 5
+	number := i + 1
+	switch c := at(s, i); {
+	case c == '@' && at(s, number) == 'p':
+		number++
+	case !oneOf(c, "?$:"):
+		return i
+	}
+	end := skipAtMost(s, number, maxDigits, digit)
+	if end == number && s[i] != '?' || at(s, number) == '0' || !endsSQLTerm(s, end) {
+		return i
+	}
+	return end
+}
+
+func endsSQLTerm(s string, i int) bool {
+	return is(at(s, i), space|quote|closer) || oneOf(s[i], `,;\`) || begins(s, i, "::")
+}
+
+// placeholder reports whether what follows the column called name, at l.s[i],
+// only stands for its value.
+func (l *line) placeholder(class keyClass, name string, i int) bool {
+	s := l.s
+	if end := placeholderEnd(s, i); end > i {
+		// $1 and ? are too short for secrets. A longer number needs SQL around it.
+		if end-i > len("$99") && !l.inStatement(i) {
+			return false
+		}
+		l.bind(class, i)
+		return true
+	}
+	start := i
+	switch {
+	case oneOf(at(s, i), ":@"):
+		start++
+	case beginsFold(s, i, "values("):
+		start += len("values(")
+	}
+	end := skipAtMost(s, start, 2*keys.MaxLen, word|dot|quote)
+	term := strings.Trim(s[start:end], "\"`'")
+	dot := strings.LastIndexByte(term, '.')
+	if start == i && (dot < 0 || at(s, i) == '\'') || !endsSQLTerm(s, end) {
+		return false
+	}
+	// A named parameter, or the same column of another row: excluded.password.
+	term = strings.TrimLeft(term[dot+1:], "\"`")
+	isSameName := strings.EqualFold(term, name[strings.LastIndexByte(name, '.')+1:])
+	isParameter := start == i+1 && term != "" && all(term, letter|underscore)
+	return (isSameName || isParameter) && l.inStatement(i) || isSameName && start == i+1
+}
+
+var statementWords = newWordSet(`select update where set and or`)
+
+// inStatement reports whether a keyword of SQL stands shortly before l.s[i].
+func (l *line) inStatement(i int) bool {
+	const reach = 512
+	s := l.text[max(0, l.offset+i-reach) : l.offset+i]
+	for start := until(s, 0, letter); start < len(s); {
+		end := skip(s, start, word)
+		w := s[start:end]
+		isKeyword := statementWords.has(w) && (all(w, uppercase) || len(w) > len("and"))
+		if isKeyword && is(at(s, end), space) {
+			return true
+		}
+		start = until(s, end, letter)
+	}
+	return false
+}
+
+// bind notes that the placeholder at l.s[i] stands for a value of this class.
+func (l *line) bind(class keyClass, i int) {
+	a := &l.arguments
+	if class == 0 {
+		return
+	}
+	if a.count == len(a.list) {
+		a.overflow = true
+		return
+	}
+	a.sign = l.s[i]
+	number := placeholderNumber(l.s, i)
+	if number == 0 {
+		number = strings.Count(l.text[:l.offset+i], "?") + 1
+	}
+	a.list[a.count] = argument{int32(number - 1), class}
+	a.count++
+	if a.count == l.earlierArguments+1 {
+		a.total = countPlaceholders(l.s, a.sign)
+	}
+}
+
+// placeholderNumber returns the number of the placeholder at s[i], or zero.
+func placeholderNumber(s string, i int) int {
+	end := placeholderEnd(s, i)
+	digits := s[skipBack(s, end, i, digit):end]
+	if digits == "" {
+		return 0
+	}
+	number, _ := strconv.Atoi(digits) // It is at most five digits.
+	return number
+}
+
+func countPlaceholders(s string, sign byte) int {
+	total := 0
+	for i := index(s, 0, sign); i < len(s); i = index(s, i+1, sign) {
+		if sign == '?' {
+			total++
+		} else {
+			total = max(total, placeholderNumber(s, i))
+		}
+	}
+	return total
+}
+
+var argumentLabels = newWordSet(`args arguments params parameters vars bindings binds`)
+
+// pairArguments masks the sensitive elements of the line's lists of arguments.
+func (l *line) pairArguments() {
+	s := l.s
+	for i := 0; i < len(s); i++ {
+		if s[i] == '"' { // What is in a string has been read as a line of its own.
+			i = nextQuote(s, i+1, '"')
+		}
+		if !oneOf(at(s, i), ":=") {
+			continue
+		}
+		m := memberAt(s, i)
+		if !NamesArguments(m.label(s)) {
+			continue
+		}
+		list := skipAtMost(s, i+1, maxGap, blank)
+		if begins(s, list, "[]interface {}{") {
+			list += len("[]interface {}")
+		}
+		limit := len(s)
+		if begins(s, list, `"[`) {
+			list, limit = list+1, nextQuote(s, list+1, '"')
+		}
+		if is(at(s, list), opener) && l.maskEnd(s, list) == list {
+			i = l.pairArgumentList(list, new(brackets).read(s[:limit], list))
+			if limit < len(s) {
+				i = limit
+			}
+		}
+	}
+}
+
+// pairArgumentList masks the sensitive elements of the list l.s[open:end], and
+// returns where to go on.
+func (l *line) pairArgumentList(open, end int) int {
+	s := l.s[:end]
+	if is(s[end-1], closer) && end-1 > open {
+		s = s[:end-1]
+	}
+	// Go prints a list with blanks and no quotes. If an element holds a blank, it
+	// cannot be told which is which.
+	count, hasCommas := 0, false
+	for i := skip(s, open+1, blank); i < len(s); count++ {
+		end := argumentEnd(s, i)
+		hasCommas = hasCommas || at(s, end) == ',' && (is(s[i], quote|digit) || isAbsent(s[i:end]))
+		i = skip(s, end, blank|divider)
+	}
+	isQuoted := is(at(s, open+1), quote)
+	if count != l.arguments.total && !hasCommas && !isQuoted && !l.isJSON() || strings.Contains(s[open:], `\"`) && at(s, open-1) == '"' {
+		l.pairText(keys.Secret, open+1, len(s), SQL)
+		return len(s)
+	}
+	for i, n := skip(s, open+1, blank), 0; i < len(s); n++ {
+		end := argumentEnd(s, i)
+		if class := l.arguments.class(l.earlierArguments, n); class != 0 {
+			l.pairArgument(class, i, end)
+		}
+		i = skip(s, end, blank|divider)
+	}
+	return len(s)
+}
+
+func (l *line) pairArgument(class keyClass, start, end int) {
+	isNested := is(l.s[start], opener) && l.maskEnd(l.s, start) == start
+	if isNested && l.isJSON() {
+		l.maskAs(start, end, SQL, 1)
+		return
+	}
+	l.pairLiteral(class, start, end, SQL)
+}
+
+func argumentEnd(s string, i int) int {
+	if is(s[i], quote|opener) {
+		return elementEnd(s, i)
+	}
+	end := i + 1
+	for end < len(s) && s[end] != ',' && !is(s[end], blank) {
+		end++
+	}
+	return end
+}

@@ -1,0 +1,60 @@
+package redact_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+)
+
+func TestSQLColumnsAndRows(t *testing.T) {
+	checkEverywhere(t, strings.ReplaceAll(`
+		INSERT INTO "users" ("name","password") VALUES ('o''hara','«it''s»'),('lin','«b, (c)»') RETURNING "id"
+		INSERT INTO ~users~ (~pin~,~name~,~phone~) VALUES («4821»,"ada","139«00001→*****»234")
+		insert into t(a, api_key, b) values (f(1, 2), crypt('«k9»', x), 'kept')
+		INSERT INTO t (password, a) VALUES ('«ends in \»', 'kept')
+		INSERT INTO t (a, password) VALUES ('it\'s', E'«k9»'), (NULL, DEFAULT)
+		INSERT INTO [t] ([a],[token]) OUTPUT INSERTED.id VALUES (N'kept', N'«k9»')
+		INSERT INTO t (a, token) SELECT 'kept', '«k9»' FROM u WHERE b = 'kept'
+		INSERT INTO t (a, password)⏎VALUES⏎  ('kept', '«k9»'),⏎  ('kept', '«Zq»');⏎('x', 'kept')
+		INSERT INTO t (⏎  a,⏎  secret,⏎  b⏎) VALUES (⏎  'kept',⏎  '«k9»',⏎  'kept'⏎)
+		UPDATE t SET (a, password) = ('kept', '«k9»')
+		WHERE (a, token) IN (('kept', '«k9»'), ('kept', '«Zq»'))
+		WHERE "t"."token" NOT IN ('«k9»', '«Zq»') AND a IN ('kept')
+		WHERE token LIKE '«k9%»' OR password <> '«Zq»' OR lower(secret) = '«2x»'
+		WHERE token IN (SELECT t FROM u WHERE a = 'kept')
+		INSERT INTO t (a, tokens, password_changed_at) VALUES ('kept', 812, '2026-03-01')`, "~", "`"))
+}
+
+func TestMoreSensitiveColumnsThanAreTracked(t *testing.T) {
+	var columns, values []string
+	for i := range 40 {
+		columns, values = append(columns, fmt.Sprint("token", i)), append(values, "'«k9»'")
+	}
+	check(t, nil, "INSERT INTO t ("+strings.Join(columns, ",")+") VALUES ("+strings.Join(values, ",")+")")
+}
+
+func TestDatabaseErrors(t *testing.T) {
+	checkEverywhere(t, `
+		Key (tenant, api_token)=(7, «k9(Zq)») already exists.
+		Key (password, name)=(«a, b, ada») already exists.
+		Key (lower("apiKey"::text))=(«k9Zq2x») is still referenced from table "t".
+		Key (phone)=(139«00001→*****»234) already exists.
+		Key (token_id)=(4711) already exists.
+		Duplicate entry '«7-k9'Zq»' for key 'users.idx_users_tenant_api_token_unique'
+		Duplicate entry '«k9Zq2x»' for key 'token'
+		Duplicate entry '4711' for key 'tokens.idx_tokens_user_id'
+		Duplicate entry '4711' for key 'api_tokens.PRIMARY'
+		Incorrect integer value: '«k9Zq2x»' for column 'pin' at row 1`)
+}
+
+func TestPlaceholdersStayAndTheirArgumentsDoNot(t *testing.T) {
+	checkEverywhere(t, `
+		UPDATE "t" SET "password"=$1,"token"=$12 WHERE secret = ? AND api_key = @p3 AND pin = :code
+		ON CONFLICT (id) DO UPDATE SET "password"="excluded"."password", token = VALUES(token)
+		{"args":["ada","«k9 Zq»",7],"sql":"SELECT 1 WHERE a = $1 AND token = $2 LIMIT $3"}
+		sql="INSERT INTO t (password, a) VALUES (?, ?)" args="[«k9Zq2x» ada]"
+		map[args:[«ada lovelace k9Zq2x»] sql:UPDATE t SET a = $1, password = $2]
+		{"sql":"SELECT 1 WHERE a = $1","args":["kept"],"token":"«k9»"}
+		password=«$123456»
+		password=«@home»`)
+}
