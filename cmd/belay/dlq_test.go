@@ -119,3 +119,14 @@ func TestDLQRetryAndDrop(t *testing.T) {
 		}
 	}
 }
+
+func TestDLQPrintsJSON(t *testing.T) {
+	dlqLetters(t, idempotent.Message{}, "declined")
+	got, status := runDLQ(t, "list --consumer mail --json")
+	got = regexp.MustCompile(`"failed":"[^"]+"`).ReplaceAllString(got, `"failed":"then"`)
+	const want = `{"id":4,"state":"dead","consumer":"mail","record":"msg.mail:4","message_id":"","topic":"","key":"","size":0,` +
+		`"partition":0,"offset":0,"failed":"then","attempts":1,"cause":"bounced"}` + "\n"
+	if got != want || status != 0 {
+		t.Errorf("status %d, and\n%swant\n%s", status, got, want)
+	}
+}

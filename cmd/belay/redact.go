@@ -5,9 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strconv"
-	"strings"
-	"unicode"
 
 	"github.com/spf13/cobra"
 
@@ -109,14 +106,6 @@ func (j *redaction) report(out io.Writer, name string, f redact.Finding) error {
 	}
 	_, err := fmt.Fprintf(out, "%s:%d: %s\n", printable(name), f.Line, f.Detector)
 	return err
-}
-
-// printable quotes a file name that could forge a line or command the terminal.
-func printable(name string) string {
-	if strings.ContainsFunc(name, unicode.IsControl) {
-		return strconv.Quote(name)
-	}
-	return name
 }
 
 // output marks its errors, which are no fault of the file being read.

@@ -36,7 +36,12 @@ func (t *Telemetry) Outbox() sqlstore.OutboxOption {
 	hooks := both(
 		sqlstore.WithEnqueueHook(func(ctx context.Context, m *idempotent.Message) { t.propagator.Inject(ctx, &m.Headers) }),
 		sqlstore.WithRelayHook(func(ctx context.Context, e sqlstore.RelayEvent) {
-			if e.Message.ID != "" {
+			switch {
+			case e.Message.ID == "":
+				t.relayFailures.count(ctx, labels{})
+			case e.DeadLettered:
+				t.publishes.record(ctx, e.Lag, labels{"dead_lettered"})
+			default:
 				t.publishes.record(ctx, e.Lag, labels{either(e.Err == nil, "published", "failed")})
 			}
 		}),
@@ -46,11 +51,13 @@ func (t *Telemetry) Outbox() sqlstore.OutboxOption {
 	})
 }
 
-type backlogInstruments struct{ messages, lag, up metric.Float64ObservableGauge }
+type backlogInstruments struct{ messages, failing, lag, up, active metric.Float64ObservableGauge }
 
 func newBacklogInstruments(b *builder) backlogInstruments {
 	return backlogInstruments{
 		messages: b.gauge("belay.outbox.backlog", "{message}", "Messages that the outbox has still to publish."),
+		failing:  b.gauge("belay.outbox.failing", "{message}", "Messages that have been refused, and hold back their keys."),
+		active:   b.gauge("belay.outbox.relay.active", "", "1 if this instance's relay is the one that works, and otherwise 0."),
 		lag:      b.gauge("belay.outbox.lag", "s", "Age of the oldest message in the outbox."),
 		up:       b.gauge("belay.outbox.up", "", "1 if the outbox could be measured, and otherwise 0."),
 	}
@@ -62,7 +69,10 @@ func (b backlogInstruments) observe(ctx context.Context, o metric.Observer, outb
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
 	backlog, err := outbox.Backlog(ctx)
-	if o.ObserveFloat64(b.up, flag(err == nil)); err == nil {
+	o.ObserveFloat64(b.active, flag(outbox.Active()))
+	o.ObserveFloat64(b.up, flag(err == nil))
+	if err == nil {
+		o.ObserveFloat64(b.failing, float64(backlog.Failing))
 		o.ObserveFloat64(b.messages, float64(backlog.Messages))
 		o.ObserveFloat64(b.lag, backlog.Lag.Seconds())
 	}

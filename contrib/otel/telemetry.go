@@ -20,6 +20,7 @@ type Telemetry struct {
 	propagator propagation.TextMapPropagator
 
 	redactions, decisions, limits, messages, alerts *counter
+	relayFailures                                   *counter
 	loads, calls, publishes                         *timer
 	tiers                                           tierInstruments
 	backlog                                         backlogInstruments
@@ -61,22 +62,24 @@ func New(opts ...Option) (*Telemetry, error) {
 	}
 	b := &builder{meter: cmp.Or(c.meters, global.GetMeterProvider()).Meter(scope)}
 	t := &Telemetry{
-		tracer:     cmp.Or(c.tracers, global.GetTracerProvider()).Tracer(scope),
-		propagator: c.propagator,
-		redactions: b.counter("belay.redactions", "Values that were masked.", "detector"),
-		decisions:  b.counter("belay.rules.decisions", "Requests that the rules decided.", "outcome", "reason", "policy"),
-		loads:      b.timer("belay.rules.load.duration", "Time to load and compile a tenant's rules.", "source", "outcome"),
-		limits:     b.counter("belay.ratelimit.decisions", "Requests that a limiter decided.", "limiter", "reason", "degraded"),
-		calls:      b.timer("belay.idempotency.duration", "Time in a store's Do, less that of the effect.", "store", "tier", "outcome"),
-		messages:   b.counter("belay.consumer.steps", "Steps in the handling of messages.", "consumer", "step"),
-		alerts:     b.counter("belay.consumer.alerts", "Reports of a consumer's state, repeated while it lasts.", "consumer", "kind"),
-		publishes:  b.timer("belay.outbox.publish.lag", "Age of a message at each try to publish it.", "outcome"),
-		tiers:      newTierInstruments(b),
-		backlog:    newBacklogInstruments(b),
+		tracer:        cmp.Or(c.tracers, global.GetTracerProvider()).Tracer(scope),
+		propagator:    c.propagator,
+		redactions:    b.counter("belay.redactions", "Values that were masked.", "detector"),
+		decisions:     b.counter("belay.rules.decisions", "Requests that the rules decided.", "outcome", "reason", "policy"),
+		loads:         b.timer("belay.rules.load.duration", "Time to load and compile a tenant's rules.", "source", "outcome"),
+		limits:        b.counter("belay.ratelimit.decisions", "Requests that a limiter decided.", "limiter", "reason", "degraded"),
+		calls:         b.timer("belay.idempotency.duration", "Time in a store's Do, less that of the effect.", "store", "tier", "outcome"),
+		messages:      b.counter("belay.consumer.steps", "Steps in the handling of messages.", "consumer", "step"),
+		alerts:        b.counter("belay.consumer.alerts", "Reports of a consumer's state, repeated while it lasts.", "consumer", "kind"),
+		relayFailures: b.counter("belay.outbox.relay.failures", "Times that a relay could not use its database."),
+		publishes:     b.timer("belay.outbox.publish.lag", "Age of a message at each try to publish it.", "outcome"),
+		tiers:         newTierInstruments(b),
+		backlog:       newBacklogInstruments(b),
 	}
 	if b.err == nil {
 		t.registration, b.err = b.meter.RegisterCallback(t.observe,
-			t.tiers.breaker, t.tiers.failures, t.tiers.size, t.backlog.messages, t.backlog.lag, t.backlog.up)
+			t.tiers.breaker, t.tiers.failures, t.tiers.size,
+			t.backlog.messages, t.backlog.failing, t.backlog.lag, t.backlog.up, t.backlog.active)
 	}
 	if b.err != nil {
 		return nil, fmt.Errorf("otel: creating the instruments: %w", b.err)
