@@ -9,7 +9,6 @@ import (
 	"bytes"
 	"context"
 	"crypto/rand"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -33,10 +32,16 @@ const maxBuffered = 1 << 20
 // if a retry may come from another call or another process. Other requests with no
 // key pass through untouched.
 //
-// It retries when no whole response came, and after a 429, 502, 503 or 504, or a 409
-// with Retry-After, unless that response is a replay. It returns the last response or
-// error when the attempts run out, or when the next would start after the request's
-// deadline. A body over 1 MiB is sent only once, unless the request has GetBody.
+// It retries when no whole response came, unless no retry could help, as with a misspelt
+// URL or an untrusted certificate. It obeys the code of a refusal by Belay's middleware: it
+// retries a key that is in flight, and never one that is held. Other responses are retried
+// if their status is 429, 502, 503 or 504, or 409 with Retry-After. So is a 409 with no
+// problem code after a lost reply, because it may be about the earlier attempt. A replay
+// is never retried.
+//
+// It returns the last response or error when the attempts run out, or when the next would
+// start after the request's deadline. A body over 1 MiB is sent only once, unless the
+// request has GetBody.
 func NewTransport(next http.RoundTripper, opts ...Option) http.RoundTripper {
 	if next == nil {
 		next = http.DefaultTransport
@@ -65,7 +70,8 @@ func (t *transport) RoundTrip(r *http.Request) (*http.Response, error) {
 		return t.next.RoundTrip(r)
 	}
 	ctx := r.Context()
-	if r = r.Clone(ctx); !keyed {
+	r = r.Clone(ctx)
+	if !keyed {
 		if r.Header == nil {
 			r.Header = make(http.Header)
 		}
@@ -77,13 +83,17 @@ func (t *transport) RoundTrip(r *http.Request) (*http.Response, error) {
 	}
 
 	pauses := backoff.Policy{Base: t.base, Max: t.max, Jitter: 0.5}
+	lostReply := false
 	for attempt := 1; ; attempt++ {
-		response, err := t.try(r)
-		if attempt == t.attempts || !repeatable || ctx.Err() != nil || !worthRetrying(response, err) {
+		response, start, err := t.try(r)
+		retry := errorMayPass(r, err) || err == nil && responseMayPass(response, start, lostReply)
+		if attempt == t.attempts || !repeatable || ctx.Err() != nil || !retry {
 			return response, err
 		}
+		lostReply = lostReply || mayHaveArrived(response, err)
 		pause := max(pauses.Delay(attempt), retryAfter(response))
-		if deadline, ok := ctx.Deadline(); pause > t.max || ok && time.Until(deadline) <= pause {
+		deadline, hasDeadline := ctx.Deadline()
+		if pause > t.max || hasDeadline && time.Until(deadline) <= pause {
 			return response, err
 		}
 		if response != nil {
@@ -138,8 +148,8 @@ func (b body) Close() error { return b.close() }
 var errAttemptTimeout = fmt.Errorf("retryhttp: the attempt took too long: %w", context.DeadlineExceeded)
 
 // try makes one attempt. It reads ahead in the response, so that one that is cut
-// short counts as none.
-func (t *transport) try(r *http.Request) (*http.Response, error) {
+// short counts as none, and also returns what it read.
+func (t *transport) try(r *http.Request) (_ *http.Response, start []byte, _ error) {
 	ctx, cancel := context.WithCancelCause(r.Context())
 	if t.timeout > 0 {
 		defer time.AfterFunc(t.timeout, func() { cancel(errAttemptTimeout) }).Stop()
@@ -147,22 +157,21 @@ func (t *transport) try(r *http.Request) (*http.Response, error) {
 	response, err := t.next.RoundTrip(r.WithContext(ctx))
 	if err != nil {
 		cancel(nil)
-		return nil, err
+		return nil, nil, err
 	}
 	stream := response.Body
 	end := func() error {
 		defer cancel(nil)
 		return stream.Close()
 	}
-	var start []byte
 	if isDocument(response) {
 		if start, err = io.ReadAll(io.LimitReader(stream, maxBuffered)); err != nil {
 			_ = end() // The read's error says more.
-			return nil, fmt.Errorf("retryhttp: reading the response: %w", err)
+			return nil, nil, fmt.Errorf("retryhttp: reading the response: %w", err)
 		}
 	}
 	response.Body = body{io.MultiReader(bytes.NewReader(start), stream), end}
-	return response, nil
+	return response, start, nil
 }
 
 // isDocument reports whether a response is of no use before its end, unlike a stream
@@ -170,23 +179,6 @@ func (t *transport) try(r *http.Request) (*http.Response, error) {
 func isDocument(response *http.Response) bool {
 	media, _, _ := mime.ParseMediaType(response.Header.Get("Content-Type"))
 	return response.ContentLength > 0 || media == "application/json" || media == "application/problem+json"
-}
-
-func worthRetrying(response *http.Response, err error) bool {
-	if err != nil {
-		_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
-		return !untrusted
-	}
-	if response.Header.Get("Idempotent-Replayed") == "true" {
-		return false // It would be replayed again.
-	}
-	switch response.StatusCode {
-	case http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
-		return true
-	case http.StatusConflict: // Without Retry-After, it is the application's own.
-		return response.Header.Get("Retry-After") != ""
-	}
-	return false
 }
 
 // retryAfter returns the wait that the server asks for, in seconds or as a date.

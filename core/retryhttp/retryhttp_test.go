@@ -114,7 +114,8 @@ func TestEveryAttemptHasTheSameKeyAndBody(t *testing.T) {
 			if !uuid.MatchString(key) || used[key] || !slices.Equal(s.keys, slices.Repeat([]string{key}, 5)) {
 				t.Errorf("want a new UUID five times, got %q", s.keys)
 			}
-			if used[key] = true; !slices.Equal(s.bodies, slices.Repeat([]string{"pay"}, 5)) {
+			used[key] = true
+			if !slices.Equal(s.bodies, slices.Repeat([]string{"pay"}, 5)) {
 				t.Errorf("the bodies were %q", s.bodies)
 			}
 			if len(r.Header) > 0 {
@@ -200,11 +201,13 @@ func TestAResponseCutShortIsRetried(t *testing.T) {
 	for _, announced := range []bool{true, false} {
 		var attempts atomic.Int32
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-			if w.Header().Set("Content-Type", "application/json"); announced {
+			w.Header().Set("Content-Type", "application/json")
+			if announced {
 				w.Header().Set("Content-Length", "8")
 			}
 			fmt.Fprint(w, `{"id"`)
-			if w.(http.Flusher).Flush(); attempts.Add(1) == 1 {
+			w.(http.Flusher).Flush()
+			if attempts.Add(1) == 1 {
 				panic(http.ErrAbortHandler)
 			}
 			fmt.Fprint(w, `:7}`)
@@ -234,7 +237,8 @@ func TestAStreamIsReadAsItComes(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if time.Sleep(time.Minute); attempt.Err() != nil {
+		time.Sleep(time.Minute)
+		if attempt.Err() != nil {
 			t.Error("the attempt's time limit cut the stream")
 		}
 		response.Body.Close()

@@ -48,14 +48,6 @@ func Each(t *testing.T, test func(*testing.T, Framework)) {
 	}
 }
 
-// Route returns route as the framework writes it.
-func (f Framework) Route(route string) string {
-	if f.Name == "nethttp" {
-		return route
-	}
-	return withColons(route)
-}
-
 var parameter = regexp.MustCompile(`\{\w+\}`)
 
 func withColons(route string) string {

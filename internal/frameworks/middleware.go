@@ -7,6 +7,7 @@ import (
 	"github.com/gin-gonic/gin"
 	"github.com/labstack/echo/v4"
 
+	"github.com/belay/belay/core/idempotent"
 	"github.com/belay/belay/core/web"
 	"github.com/belay/belay/echomw"
 	"github.com/belay/belay/ginmw"
@@ -48,4 +49,9 @@ func Auth() Middleware {
 			}
 		},
 	}
+}
+
+// Idempotent is the Idempotent middleware.
+func Idempotent(s idempotent.Store, opts ...web.IdempotentOption) Middleware {
+	return Middleware{nethttpmw.Idempotent(s, opts...), ginmw.Idempotent(s, opts...), echomw.Idempotent(s, opts...)}
 }

@@ -26,6 +26,7 @@ type Exchange struct {
 	Writer recorder.Observer
 
 	logger *Logger
+	outer  *http.Request // the one given to Begin
 	entry  access.Entry
 	body   watchedBody
 	id     [1]string // the memory of the response's header
@@ -33,7 +34,7 @@ type Exchange struct {
 
 // Begin starts e, and returns the request to give to the handler.
 func (l *Logger) Begin(e *Exchange, w http.ResponseWriter, r *http.Request) *http.Request {
-	e.logger, e.Writer.ResponseWriter = l, w
+	e.logger, e.outer, e.Writer.ResponseWriter = l, r, w
 	withBody := hasBody(r)
 	ctx := l.Log.Begin(r.Context(), &e.entry, access.Arrival{Origin: OriginOf(r), Query: r.URL.RawQuery, HasBody: withBody})
 	if withBody {
@@ -66,10 +67,7 @@ type Outcome struct {
 // End writes the access record of r, which is the request as the handler left it. After a
 // panic it sends a 500 or, if the response has begun, aborts the connection.
 func (e *Exchange) End(r *http.Request, o Outcome) {
-	if form := r.MultipartForm; form != nil {
-		// The server removes the temporary files of its own request, not of a copy.
-		defer form.RemoveAll() //nolint:errcheck // The server ignores it too.
-	}
+	defer Leave(e.outer, r)
 	w := &e.Writer
 	// A framework reports 200 for a connection that was hijacked with no status.
 	frameworkKnowsStatus := o.Sent && !recorder.Informational(o.Status) && (!w.Hijacked || o.Status != http.StatusOK)

@@ -166,7 +166,7 @@ func (g *Guard) Serve(ctx context.Context, c *Call) Served {
 	}
 	c.noteKey()
 
-	c.values = callValues{context.WithoutCancel(ctx), c}
+	c.values = callValues{context.WithoutCancel(ctxval.Request(ctx)), c}
 	defer c.finish()
 	result, err := c.await()
 	switch {

@@ -56,10 +56,7 @@ func entries(f frameworks.Framework) []bench.Entry {
 	logger, auth := frameworks.Logger(jsonLogger()), frameworks.Auth()
 	limited := frameworks.Middleware{HTTP: nethttpmw.RateLimit(limiter), Gin: ginmw.RateLimit(limiter), Echo: echomw.RateLimit(limiter)}
 	checked := frameworks.Middleware{HTTP: nethttpmw.Rules(engine), Gin: ginmw.Rules(engine), Echo: echomw.Rules(engine)}
-	once := func() frameworks.Middleware {
-		store := idempotent.NewMemoryStore()
-		return frameworks.Middleware{HTTP: nethttpmw.Idempotent(store), Gin: ginmw.Idempotent(store), Echo: echomw.Idempotent(store)}
-	}
+	once := func() frameworks.Middleware { return frameworks.Idempotent(idempotent.NewMemoryStore()) }
 	return []bench.Entry{
 		entry("bare, with SetCaller", f, auth),
 		entry("Logger", f, logger, auth),
@@ -99,7 +96,8 @@ func entry(name string, f frameworks.Framework, middleware ...frameworks.Middlew
 		clear(w.Headers)
 		body.Reset(payment)
 		r := *template
-		if server.ServeHTTP(w, &r); w.Status != http.StatusCreated {
+		server.ServeHTTP(w, &r)
+		if w.Status != http.StatusCreated {
 			log.Panicf("%s: the status is %d", name, w.Status)
 		}
 	}}

@@ -1,0 +1,9 @@
+package access_test
+
+import (
+	"testing"
+
+	"github.com/belay/belay/core/internal/websuite"
+)
+
+func TestLoggerConforms(t *testing.T) { websuite.Logger(t, websuite.Reference()) }

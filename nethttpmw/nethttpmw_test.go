@@ -1,0 +1,155 @@
+package nethttpmw_test
+
+import (
+	"bytes"
+	"context"
+	"log/slog"
+	"mime/multipart"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/belay/belay/core/idempotent"
+	"github.com/belay/belay/core/rules"
+	"github.com/belay/belay/core/web"
+	"github.com/belay/belay/nethttpmw"
+)
+
+// These tests are of what only net/http can do. The conformance suite has the rest.
+
+var discard = slog.New(slog.DiscardHandler)
+
+func once(opts ...web.IdempotentOption) middleware {
+	return nethttpmw.Idempotent(idempotent.NewMemoryStore(), opts...)
+}
+
+func denyBotnet() middleware {
+	engine := rules.NewEngine(rules.Static{"acme": {Deny: []rules.Rule{{IPs: []string{"203.0.113.0/24"}}}}})
+	return nethttpmw.Rules(engine, web.WithDefaultTenant("acme"))
+}
+
+func post(h http.Handler, path string) int {
+	w, r := httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, path, nil)
+	r.Header.Set("Idempotency-Key", "k")
+	h.ServeHTTP(w, r)
+	return w.Code
+}
+
+func TestAStrippedPrefixIsPartOfThePath(t *testing.T) {
+	guarded, mux := wrap(hello, once()), http.NewServeMux()
+	mux.Handle("/shop1/", http.StripPrefix("/shop1", guarded))
+	mux.Handle("/shop2/", http.StripPrefix("/shop2", guarded))
+	if first, second := post(mux, "/shop1/pay"), post(mux, "/shop2/pay"); first != 200 || second != 422 {
+		t.Errorf("got %d and then %d", first, second)
+	}
+}
+
+func TestATokenIsMaskedWhereTheRouteIsHidden(t *testing.T) {
+	inner, outer := http.NewServeMux(), http.NewServeMux()
+	inner.Handle("/share/{token}", hello)
+	outer.Handle("/api/", http.StripPrefix("/api", inner))
+	copying := each(func(_ http.ResponseWriter, r *http.Request) *http.Request { return r.WithContext(r.Context()) })
+	for path, h := range map[string]http.Handler{
+		"/api/share/quince7204Lw": outer,
+		"/share/quince7204Lw":     copying(inner),
+		"//share/quince7204Lw":    inner, // The mux redirects it.
+	} {
+		var out bytes.Buffer
+		post(wrap(h, nethttpmw.Logger(slog.New(slog.NewTextHandler(&out, nil)))), path)
+		if !strings.Contains(out.String(), "/share/[REDACTED] ") {
+			t.Errorf("the record is %s", &out)
+		}
+	}
+}
+
+func TestRulesSeeAPeerThatMiddlewareHasRewritten(t *testing.T) {
+	realIP := each(func(_ http.ResponseWriter, r *http.Request) *http.Request {
+		r.RemoteAddr = "203.0.113.9"
+		return r
+	})
+	var out bytes.Buffer
+	status := post(wrap(hello, nethttpmw.Logger(slog.New(slog.NewTextHandler(&out, nil))), realIP, denyBotnet()), "/")
+	if status != 403 || !strings.Contains(out.String(), " client_ip=203.0.113.9 ") {
+		t.Errorf("got %d, and the record %s", status, &out)
+	}
+}
+
+func TestAProxyOnARealUnixSocket(t *testing.T) {
+	dir, err := os.MkdirTemp("", "belay") //nolint:usetesting // A socket's path must be short.
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer os.RemoveAll(dir)
+	socket := filepath.Join(dir, "http")
+	listener, err := net.Listen("unix", socket)
+	if err != nil {
+		t.Fatal(err)
+	}
+	handler := wrap(hello, nethttpmw.Logger(discard, web.WithTrustedUnixSocket()), denyBotnet())
+	server := &httptest.Server{Listener: listener, Config: &http.Server{Handler: handler, ReadHeaderTimeout: time.Minute}}
+	server.Start()
+	defer server.Close()
+
+	dial := func(context.Context, string, string) (net.Conn, error) { return net.Dial("unix", socket) }
+	proxy := &http.Client{Transport: &http.Transport{DialContext: dial, DisableKeepAlives: true}}
+	for client, want := range map[string]int{"203.0.113.9": 403, "198.51.100.20": 200} {
+		r, _ := http.NewRequestWithContext(t.Context(), http.MethodGet, "http://service.test/", nil)
+		r.Header.Set("X-Forwarded-For", client)
+		response, err := proxy.Do(r)
+		if err != nil {
+			t.Fatal(err)
+		}
+		response.Body.Close()
+		if response.StatusCode != want {
+			t.Errorf("%s got %d, want %d", client, response.StatusCode, want)
+		}
+	}
+}
+
+func TestUploadsAreRemovedBehindEachMiddleware(t *testing.T) {
+	dir := t.TempDir()
+	t.Setenv("TMPDIR", dir)
+	for name, m := range map[string]middleware{"Logger": nethttpmw.Logger(discard), "Rules": denyBotnet(), "Idempotent": once()} {
+		var body bytes.Buffer
+		form := multipart.NewWriter(&body)
+		file, _ := form.CreateFormFile("file", "a.txt")
+		_, _ = file.Write([]byte("content"))
+		form.Close()
+		r := httptest.NewRequest(http.MethodPost, "/", &body)
+		r.Header = http.Header{"Content-Type": {form.FormDataContentType()}, "Idempotency-Key": {"k"}}
+
+		var during []os.DirEntry
+		m(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+			_ = r.ParseMultipartForm(0) //nolint:gosec // The body is the test's own.
+			during, _ = os.ReadDir(dir)
+		})).ServeHTTP(httptest.NewRecorder(), r)
+		if after, _ := os.ReadDir(dir); len(during) != 1 || len(after) != 0 {
+			t.Errorf("%s: %d temporary files during the request, and %d after it", name, len(during), len(after))
+		}
+	}
+}
+
+// The documentation warns of http.TimeoutHandler inside Idempotent, and advises this.
+func TestNoRetryRunsBesideAHandlerThatHasTimedOut(t *testing.T) {
+	timeout := func(next http.Handler) http.Handler { return http.TimeoutHandler(next, time.Second, "") }
+	synctest.Test(t, func(t *testing.T) {
+		runs := 0
+		slow := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			runs++
+			time.Sleep(10 * time.Second)
+			w.WriteHeader(http.StatusCreated)
+		})
+		h := wrap(slow, nethttpmw.Logger(discard), timeout, once(web.WithHandlerTimeout(time.Second)))
+		timedOut, beside := post(h, "/"), post(h, "/")
+		time.Sleep(time.Minute)
+		if later := post(h, "/"); timedOut != 503 || beside != 409 || later != 201 || runs != 1 {
+			t.Errorf("got %d, %d and %d, from %d runs", timedOut, beside, later, runs)
+		}
+	})
+}
