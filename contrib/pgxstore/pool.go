@@ -30,6 +30,10 @@ func (x executor) Query(ctx context.Context, each func(driver.Row) error, query 
 	if err != nil {
 		return translate(err)
 	}
+	return scanAll(rows, each)
+}
+
+func scanAll(rows pgx.Rows, each func(driver.Row) error) error {
 	defer rows.Close()
 	for rows.Next() {
 		if err := each(rows); err != nil {
@@ -55,18 +59,19 @@ func (p pool) Begin(ctx context.Context, level sql.IsolationLevel) (driver.Tx, e
 	if err != nil {
 		return nil, err
 	}
-	return transaction{executor{tx}, tx}, nil
+	return transaction{executor{tx}, &effectTx{Tx: tx}}, nil
 }
 
 func (p pool) MaxConns() int { return int(p.pool.Stat().MaxConns()) }
 
+// transaction is the store's side of a transaction, and tx the effect's.
 type transaction struct {
 	executor
-	tx pgx.Tx
+	tx *effectTx
 }
 
-func (t transaction) Commit(ctx context.Context) error   { return translate(t.tx.Commit(ctx)) }
-func (t transaction) Rollback(ctx context.Context) error { return translate(t.tx.Rollback(ctx)) }
+func (t transaction) Commit(ctx context.Context) error   { return translate(t.tx.Tx.Commit(ctx)) }
+func (t transaction) Rollback(ctx context.Context) error { return translate(t.tx.Tx.Rollback(ctx)) }
 
 func translate(err error) error {
 	if errors.Is(err, pgx.ErrTxClosed) {

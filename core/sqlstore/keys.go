@@ -2,37 +2,153 @@ package sqlstore
 
 import (
 	"context"
+	"errors"
+	"sync"
+	"time"
 
 	"github.com/belay/belay/core/idempotent"
+	"github.com/belay/belay/core/internal/ctxval"
 	"github.com/belay/belay/core/internal/sqldb"
 )
 
 // Do implements [idempotent.Store]. A key in flight gives [idempotent.ErrInFlight] at
 // once, but with [WithSingleTx] the call first waits for it, up to the time-out.
 //
-// If the database refuses to commit because of what the effect did, by breaking a
-// deferred constraint or by ignoring a failed statement, the key is freed and the
-// error is not [idempotent.ErrUnavailable].
+// A success means that the whole of the effect's transaction was committed. If the database
+// refuses it because of what the effect did, or has rolled it back while the effect went on,
+// the key is freed and the error is not [idempotent.ErrUnavailable]. If the effect committed
+// a part of it, the key is held and the error is [ErrTxEnded].
+//
+// A result that a synchronous standby has not confirmed is neither reported nor replayed. The
+// error is then both [idempotent.ErrOutcomeUnknown] and [idempotent.ErrUnavailable].
 func (s *Store) Do(ctx context.Context, op idempotent.Op, effect func(context.Context) ([]byte, error)) (idempotent.Result, error) {
 	op, err := op.Normalize()
 	if err != nil {
 		return idempotent.Result{}, err
 	}
-	h := newHolder(s, op)
-	claim := h.claimFirst
-	if s.db.SingleTx {
-		claim = h.claimInTx
-	}
-	v, err := claim(ctx)
+	ctx = ctxval.Request(ctx)
+	s.db.Callers.Add(1)
+	defer s.db.Callers.Add(-1)
+	h := newHolder(ctx, s, op)
+	h.single = s.db.SingleTx
+	defer h.close()
+
+	v, err := h.acquire(ctx)
 	if err != nil {
 		return idempotent.Result{}, sqldb.Unavailable(err)
 	}
 	if v.attempt == 0 {
-		return v.stored, v.refusal
+		return s.answer(ctx, v)
 	}
-	c := idempotent.Claim{Op: op, Attempt: v.attempt, Asked: h.asked, Holder: h}
-	if !s.db.SingleTx {
-		c.Lease = s.db.Lease
+	c := idempotent.Claim{Op: op, Attempt: v.attempt, Holder: h}
+	if !h.single {
+		c.Lease, c.Asked = s.db.Lease, h.leaseStart(ctx)
+		h.effect.options.Renewed = true
 	}
-	return c.Run(context.WithValue(ctx, holderKey{}, h), effect)
+	res, err := c.Run(h.effect.attach(ctx), effect)
+	if err != nil {
+		return idempotent.Result{}, h.effect.explain(err)
+	}
+	h.close() // What runs after the commit may ask for the same key.
+	h.effect.hooks.afterCommit(ctx)
+	return res, nil
+}
+
+// answer is the result of a call that did not win its key.
+func (s *Store) answer(ctx context.Context, v verdict) (idempotent.Result, error) {
+	if v.refusal != nil {
+		return idempotent.Result{}, v.refusal
+	}
+	if err := s.db.ConfirmRow(ctx, v.row.writer, v.row.holder); err != nil {
+		return idempotent.Result{}, commitError(err)
+	}
+	return v.stored, nil
+}
+
+// acquire claims the key, or finds out why it cannot.
+//
+// A claim can wait for a row that another instance has locked, and holds a connection while
+// it does. So only one call for each key passes its gate. The others read the row, which
+// answers most of them, and otherwise wait without a connection.
+func (h *holder) acquire(ctx context.Context) (verdict, error) {
+	s := h.store
+	var timeout <-chan time.Time
+	for {
+		opened := s.gates.enter(h.op.Key)
+		if opened == nil {
+			break
+		}
+		if v, err := h.peek(ctx); err != nil || v.attempt == 0 {
+			return v, err
+		}
+		if timeout == nil {
+			timeout = time.After(s.db.Timeout)
+		}
+		select {
+		case <-opened:
+		case <-timeout:
+			return verdict{refusal: idempotent.ErrInFlight}, nil
+		case <-ctx.Done():
+			return verdict{}, ctx.Err()
+		}
+	}
+	h.inGate = true
+
+	stop := s.db.SweepWhileWaiting(ctx, h.key)
+	claim := h.claimFirst
+	if h.single {
+		claim = h.claimInTx
+	}
+	v, err := claim(ctx)
+	stop()
+	// Until an effect's transaction ends, other calls cannot see its claim, and would wait for it.
+	if !h.single || err != nil || v.attempt == 0 {
+		h.leaveGate()
+	}
+	switch {
+	case errors.Is(err, context.DeadlineExceeded):
+		go s.db.Sweep(ctx, h.key) // The deadline may have come before the first sweep.
+	case err == nil && v.attempt > 0 && v.row.running():
+		s.db.Sweep(ctx, h.key) // The last holder's transaction may still have its locks.
+	}
+	return v, err
+}
+
+func (h *holder) leaveGate() {
+	if h.inGate {
+		h.inGate = false
+		h.store.gates.leave(h.op.Key)
+	}
+}
+
+// keyGates lets one call at a time claim each key.
+type keyGates struct {
+	mu sync.Mutex
+	// closed has an entry for each key that is being claimed. It is nil until a call waits.
+	closed map[string]chan struct{}
+}
+
+// enter returns nil if the caller has passed the gate, and must call leave. Otherwise it returns
+// a channel that is closed when the caller can try again.
+func (g *keyGates) enter(key string) <-chan struct{} {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	opened, taken := g.closed[key]
+	if taken && opened == nil {
+		opened = make(chan struct{})
+	}
+	if g.closed == nil {
+		g.closed = make(map[string]chan struct{})
+	}
+	g.closed[key] = opened
+	return opened
+}
+
+func (g *keyGates) leave(key string) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if opened := g.closed[key]; opened != nil {
+		close(opened)
+	}
+	delete(g.closed, key)
 }

@@ -17,25 +17,56 @@ type verdict struct {
 	attempt int
 	refusal error
 	stored  idempotent.Result
+	// row is the record as it was before the claim. For a new key, only its table is set.
+	row row
 }
 
 // claimFirst claims the key in statements that commit by themselves.
 func (h *holder) claimFirst(ctx context.Context) (v verdict, err error) {
-	s := h.store
+	db := h.store.db
 	if err := ctx.Err(); err != nil {
 		return verdict{}, err
 	}
 	h.asked = time.Now()
-	err = s.db.Step(ctx, sqldb.FewTries, func(ctx context.Context) (err error) {
-		v, err = h.claim(ctx, s.db.Autocommit(), !s.db.Traits.SingleWriter)
+	err = db.Step(ctx, sqldb.FewTries, func(ctx context.Context) (err error) {
+		v, err = h.claim(ctx, db.Urgent(), !db.Traits.SingleWriter)
 		return err
 	})
 	if err != nil && ctx.Err() != nil {
 		// The claim may have got through, and would keep retries out for a whole lease.
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 250*time.Millisecond)
 		defer cancel()
-		_, _ = h.write(ctx, s.db.Autocommit(), h.outcome(Failed))
+		_, _ = h.write(ctx, h.outcome(Failed))
 	}
+	h.effect.options.Table = v.row.table
+	return v, err
+}
+
+// leaseStart returns a time at which the lease had not yet begun. If the claim took so long
+// that little of the lease is sure to be left, it renews the lease first.
+func (h *holder) leaseStart(ctx context.Context) time.Time {
+	db := h.store.db
+	now := time.Now()
+	if now.Sub(h.asked) < db.Lease/3 {
+		return h.asked
+	}
+	ctx, cancel := context.WithTimeout(ctx, db.Lease/2)
+	defer cancel()
+	if h.Renew(ctx) != nil {
+		return h.asked
+	}
+	return now
+}
+
+// peek says what a claim would come to. It only reads, so it never waits for a lock.
+func (h *holder) peek(ctx context.Context) (v verdict, err error) {
+	s := h.store
+	h.asked = time.Now()
+	err = s.db.Step(ctx, sqldb.FewTries, func(ctx context.Context) error {
+		r, err := s.read(ctx, s.db.Urgent(), h.op.Key)
+		v = h.judge(r)
+		return err
+	})
 	return v, err
 }
 
@@ -43,8 +74,9 @@ func (h *holder) claimFirst(ctx context.Context) (v verdict, err error) {
 // it would make a replay wait for the write lock.
 func (h *holder) claim(ctx context.Context, x driver.Executor, insertFirst bool) (verdict, error) {
 	if insertFirst {
-		if err := h.insert(ctx, x); !errors.Is(err, sqldb.ErrContended) {
-			return verdict{attempt: 1}, err
+		table, err := h.insert(ctx, x)
+		if !errors.Is(err, sqldb.ErrContended) {
+			return verdict{attempt: 1, row: row{table: table}}, err
 		}
 	}
 	r, err := h.store.read(ctx, x, h.op.Key)
@@ -52,10 +84,14 @@ func (h *holder) claim(ctx context.Context, x driver.Executor, insertFirst bool)
 		return verdict{}, err
 	}
 	v := h.judge(r)
+	v.row = r
 	switch {
+	case v.attempt == 0, r.found && r.holder == h.token:
 	case !r.found:
-		err = h.insert(ctx, x)
-	case v.attempt > 0 && r.holder != h.token:
+		v.row.table, err = h.insert(ctx, x)
+	case r.running() && !r.expired():
+		return h.takeFromDead(ctx, x, v)
+	default:
 		err = h.takeOver(ctx, x, r, v.attempt)
 	}
 	return v, err
@@ -77,7 +113,7 @@ func (h *holder) judge(r row) verdict {
 		return verdict{refusal: idempotent.ErrMismatch}
 	case r.State == Success:
 		left := r.Expires.Sub(r.now) - time.Millisecond // now is rounded.
-		return verdict{stored: idempotent.Result{Value: r.Value, Replayed: true, Expires: h.asked.Add(left), TraceID: r.TraceID}}
+		return verdict{row: r, stored: idempotent.Result{Value: r.Value, Replayed: true, Expires: h.asked.Add(left), TraceID: r.TraceID}}
 	case r.OutcomeUnknown:
 		return verdict{refusal: idempotent.ErrOutcomeUnknown}
 	case r.leased():
@@ -86,26 +122,64 @@ func (h *holder) judge(r row) verdict {
 	return verdict{attempt: r.Attempts + 1}
 }
 
-func (h *holder) insert(ctx context.Context, x driver.Executor) error {
-	s := h.store
-	args := []any{h.key, newID(h.asked), h.op.Fingerprint, h.op.TraceID, h.token, sqldb.Millis(s.db.Lease), sqldb.Millis(s.db.Lease + h.op.TTL)}
-	if s.locksKeys() {
-		args = append(args, h.lockID())
+// insert claims a new key, and returns the table that it used.
+//
+// A claim inside the effect's transaction is written with its outcome unknown. Nobody sees that
+// unless the effect commits the transaction itself, and then the key is held even if the
+// process dies.
+func (h *holder) insert(ctx context.Context, x driver.Executor) (table int64, err error) {
+	db := h.store.db
+	tx, inTx := x.(*sqldb.Tx)
+	query := h.store.queries.insert
+	args := []any{
+		h.key, newID(h.asked), rowFormat, inTx, h.op.Fingerprint, []byte(nil), h.op.TraceID, h.token,
+		sqldb.Millis(db.Lease), sqldb.Millis(db.Lease + h.op.TTL),
 	}
-	return oneRow(x.Exec(ctx, s.db.Bind(s.queries.insert), args...))
+	if inTx {
+		query = h.store.queries.insertInTx
+		args = append(args, tx.ClaimArgs(h.lockID())...)
+	}
+	if !db.Traits.SearchPath {
+		return 0, oneRow(x.Exec(ctx, db.Bind(query), args...))
+	}
+	var inserted int64
+	err = x.Query(ctx, func(r driver.Row) error {
+		inserted++
+		return r.Scan(&table)
+	}, db.Bind(query), args...)
+	return table, oneRow(inserted, err)
+}
+
+// takeFromDead takes over a key whose lease has run out, unless the last holder's effect
+// committed its own transaction before it died.
+func (h *holder) takeFromDead(ctx context.Context, x driver.Executor, v verdict) (verdict, error) {
+	db := h.store.db
+	committed, err := db.CommittedEarly(ctx, x, v.row.holder)
+	switch {
+	case err != nil:
+		return verdict{}, err
+	case !committed:
+		return v, h.takeOver(ctx, x, v.row, v.attempt)
+	}
+	const hold = "UPDATE belay_idempotency SET outcome_unknown = TRUE WHERE op_key = ? AND holder = ? AND state = 'pending'"
+	_, err = x.Exec(ctx, db.Bind(hold), h.key, v.row.holder)
+	return verdict{refusal: errEndedAndUnknown}, err
 }
 
 func (h *holder) takeOver(ctx context.Context, x driver.Executor, r row, attempt int) error {
-	s, id, created := h.store, r.ID, r.Created
+	db := h.store.db
+	id, created := r.ID, r.Created
 	if attempt == 1 {
 		id, created = newID(h.asked), r.now
 	}
-	return oneRow(x.Exec(ctx, s.db.Bind(s.queries.takeOver),
-		id, h.op.Fingerprint, attempt, h.op.TraceID, h.token, created.UnixMilli(), sqldb.Millis(s.db.Lease), sqldb.Millis(s.db.Lease+h.op.TTL),
+	_, inTx := x.(*sqldb.Tx)
+	return oneRow(x.Exec(ctx, db.Bind(h.store.queries.takeOver),
+		id, rowFormat, inTx, h.op.Fingerprint, []byte(nil), attempt, h.op.TraceID,
+		h.token, created.UnixMilli(), sqldb.Millis(db.Lease), sqldb.Millis(db.Lease+h.op.TTL),
 		h.key, r.holder, string(r.State), r.OutcomeUnknown))
 }
 
-// oneRow turns the result of a write that another caller got to first into sqldb.ErrContended.
+// oneRow turns the result of a write that another caller got to first into [sqldb.ErrContended].
 func oneRow(affected int64, err error) error {
 	if err == nil && affected == 0 || IsUniqueViolation(err) {
 		return sqldb.ErrContended

@@ -5,13 +5,12 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"math/rand/v2"
-	"sync"
 	"time"
 
 	"github.com/belay/belay/core/idempotent"
+	"github.com/belay/belay/core/internal/dialect"
 	"github.com/belay/belay/core/internal/sqldb"
-	"github.com/belay/belay/core/internal/sqlerr"
+	"github.com/belay/belay/core/internal/timelimit"
 	"github.com/belay/belay/core/sqlstore/driver"
 )
 
@@ -22,18 +21,28 @@ type holder struct {
 	key   []byte
 	token int64
 	asked time.Time // no later than the claim's first statement
+	// single means that the claim is in the effect's transaction, and has no lease.
+	single bool
+	effect *effectTx
 
-	mu         sync.Mutex
-	tx         driver.Tx // nil until it begins; while it is set, the holder has a turn
-	marked     bool      // with WithSingleTx, whether the effect has been given tx
-	effectOver bool
+	inGate       bool
+	stopRenewing func() // set by outlastTx
 }
 
-func newHolder(s *Store, op idempotent.Op) *holder {
+func newHolder(ctx context.Context, s *Store, op idempotent.Op) *holder {
 	if op.Fingerprint == nil {
 		op.Fingerprint = []byte{} // Not NULL.
 	}
-	return &holder{store: s, op: op, key: []byte(op.Key), token: rand.Int64()} //nolint:gosec // Distinct, not secret.
+	token := sqldb.NewToken()
+	return &holder{store: s, op: op, key: []byte(op.Key), token: token, effect: s.newEffectTx(ctx, token)}
+}
+
+// close gives up what the call holds in this process. It can be called twice.
+func (h *holder) close() {
+	h.leaveGate()
+	if h.stopRenewing != nil {
+		h.stopRenewing()
+	}
 }
 
 // outcome is what a record is settled as.
@@ -41,6 +50,8 @@ type outcome struct {
 	state   State
 	unknown bool
 	idempotent.Result
+	// newExpiry means that the claim did not set the record's expiry.
+	newExpiry bool
 }
 
 func (h *holder) outcome(state State) outcome {
@@ -49,62 +60,83 @@ func (h *holder) outcome(state State) outcome {
 
 func (h *holder) Renew(ctx context.Context) error {
 	s := h.store
-	if s.db.Traits.SingleWriter {
-		if !s.db.TurnOrDefer(h.token) {
-			return nil
+	err := s.db.Renew(ctx, h.token, func(x driver.Executor) error {
+		r, err := s.read(ctx, x, h.op.Key)
+		if err == nil && r.holder != h.token {
+			return idempotent.ErrLeaseLost
 		}
-		defer s.db.EndTurn(ctx)
+		return err
+	})
+	if err == nil || errors.Is(err, idempotent.ErrLeaseLost) {
+		return err
 	}
-	if err := s.db.Extend(ctx, h.token); err != nil {
-		return sqldb.Unavailable(err)
-	}
-	r, err := s.read(ctx, s.db.Pool, h.op.Key)
-	switch {
-	case err != nil:
-		return sqldb.Unavailable(err)
-	case r.holder != h.token:
-		return idempotent.ErrLeaseLost
-	}
-	return nil
+	return sqldb.Unavailable(err)
 }
 
 func (h *holder) Complete(ctx context.Context, res idempotent.Result) error {
 	success := outcome{state: Success, Result: res}
-	tx := h.endEffect()
-	if tx == nil {
-		_, err := h.settle(ctx, sqldb.ManyTries, success)
-		if errors.Is(err, idempotent.ErrUnavailable) {
-			return fmt.Errorf("%w: %w", idempotent.ErrOutcomeUnknown, err)
+	tx := h.effect.end()
+	if refusal := h.effect.refusal(); refusal != nil {
+		if held := h.Release(ctx); errors.Is(held, idempotent.ErrOutcomeUnknown) {
+			return fmt.Errorf("%w: %w", held, refusal)
 		}
-		return err
+		return refusal
 	}
-	sent, err := h.commit(ctx, tx, success)
+	if tx == nil {
+		return h.completeWithoutTx(ctx, success)
+	}
+	err := tx.Commit(ctx, h.fence(tx, success))
 	switch {
-	case err == nil, errors.Is(err, idempotent.ErrLeaseLost):
-		return err
-	case errors.Is(err, sql.ErrTxDone):
+	case err == nil:
+		return nil
+	case errors.Is(err, ErrTxEnded):
 		return h.holdEnded(ctx)
+	case errors.Is(err, dialect.ErrFenced), errors.Is(err, sqldb.ErrUnchecked):
+		return commitError(err)
+	case errors.Is(err, timelimit.ErrExceeded) && !tx.HandedOut():
+		return h.completeWithoutTx(ctx, success) // The rollback took only the claim.
 	}
-	return h.afterFailedCommit(ctx, sent && !sqlerr.Is(err, sqlerr.Retryable|sqlerr.Rejected), err)
+	return h.afterFailedCommit(ctx, err)
+}
+
+func (h *holder) completeWithoutTx(ctx context.Context, success outcome) error {
+	began := time.Now()
+	r, err := h.settle(ctx, sqldb.ManyTries, success)
+	switch {
+	case errors.Is(err, idempotent.ErrUnavailable):
+		return fmt.Errorf("%w: %w", idempotent.ErrOutcomeUnknown, err)
+	case err != nil:
+		return err
+	case r.found: // The write was a second try.
+		err = h.store.db.ConfirmRow(ctx, r.writer, h.token)
+	default:
+		err = h.store.db.ConfirmCommit(ctx, began, h.token)
+	}
+	if err != nil {
+		return commitError(err)
+	}
+	return nil
 }
 
 // afterFailedCommit finds out what became of a transaction that ended with cause, and
-// frees the key if that is safe. It is in doubt if COMMIT was sent and not refused.
-func (h *holder) afterFailedCommit(ctx context.Context, inDoubt bool, cause error) error {
+// frees the key if that is safe.
+func (h *holder) afterFailedCommit(ctx context.Context, cause error) error {
 	// The transaction has the row's lock, so to free the key waits for it to end, and
 	// matches nothing if it committed.
-	state, err := h.settle(ctx, sqldb.FewTries, h.outcome(Failed))
+	r, err := h.settle(ctx, sqldb.FewTries, h.outcome(Failed))
 	switch {
-	case state == Success:
+	case r.State == Success:
+		if err := h.store.db.ConfirmRow(ctx, r.writer, h.token); err != nil {
+			return commitError(err)
+		}
 		return nil
-	case errors.Is(err, idempotent.ErrLeaseLost) && !h.store.db.SingleTx:
+	case errors.Is(err, idempotent.ErrLeaseLost) && !h.single:
 		return err
-	case err != nil && inDoubt: // A key that was inserted in the transaction has no row to wait for.
-		return fmt.Errorf("%w: %w", idempotent.ErrOutcomeUnknown, sqldb.Unavailable(cause))
-	case sqlerr.Is(cause, sqlerr.Rejected):
-		return fmt.Errorf("sqlstore: the effect's transaction cannot commit: %w", cause)
+	case err == nil && errors.Is(cause, sqldb.ErrInDoubt):
+		return sqldb.Unavailable(cause) // The doubt is over: the key was still there to free.
 	}
-	return sqldb.Unavailable(cause)
+	// A key that was inserted in the transaction has no row to wait for, so a doubt stays.
+	return commitError(cause)
 }
 
 func (h *holder) Release(ctx context.Context) error { return h.abort(ctx, h.outcome(Failed)) }
@@ -112,34 +144,36 @@ func (h *holder) Hold(ctx context.Context) error    { return h.abort(ctx, h.outc
 
 // abort discards the effect's writes, and settles the record as o.
 func (h *holder) abort(ctx context.Context, o outcome) (err error) {
-	switch tx := h.endEffect(); {
-	case h.store.db.SingleTx:
-		// The row stays locked until it says o, so that no waiting duplicate slips in.
-		if _, err = h.commit(ctx, tx, o); err == nil {
+	if h.single {
+		tx := h.effect.end()
+		if err = tx.CommitClaim(ctx, h.lockID(), h.fence(tx, o)); err == nil {
 			return nil
 		}
-	case tx != nil:
-		err = h.rollback(ctx, tx)
+		h.effect.noteEnding(err)
+	} else {
+		err = h.effect.rollBack(ctx)
 	}
 	switch {
 	case o.unknown:
 		return h.hold(ctx)
-	case errors.Is(err, sql.ErrTxDone):
+	case errors.Is(err, ErrTxEnded):
 		return h.holdEnded(ctx)
+	case errors.Is(err, sqldb.ErrUnchecked):
+		return sqldb.Unavailable(err) // Whoever takes the key over checks again.
 	}
 	_, err = h.settle(ctx, sqldb.FewTries, o)
 	return err
 }
 
-// holdEnded keeps the key of an effect that ended its transaction. A commit and a
-// rollback look the same from here, so its writes may or may not be there.
+// holdEnded keeps the key of an effect that ended its transaction, and whose writes may or may
+// not be there.
 func (h *holder) holdEnded(ctx context.Context) error {
-	return errors.Join(fmt.Errorf("%w: %w", idempotent.ErrOutcomeUnknown, ErrTxEnded), h.hold(ctx))
+	return errors.Join(errEndedAndUnknown, h.hold(ctx))
 }
 
 // hold marks the outcome as unknown, once the transaction is gone.
 func (h *holder) hold(ctx context.Context) error {
-	if h.store.db.SingleTx { // The key may have gone with it.
+	if h.single { // The key may have gone with it.
 		if _, err := h.claimFirst(ctx); err != nil {
 			return sqldb.Unavailable(err)
 		}
@@ -148,36 +182,47 @@ func (h *holder) hold(ctx context.Context) error {
 	return err
 }
 
-// settle writes o by itself, and returns the state that this holder has left the
-// record in: o's, or that of a write whose reply was lost.
-func (h *holder) settle(ctx context.Context, tries int, o outcome) (State, error) {
-	s, r := h.store, row{Record: Record{State: o.state}, holder: h.token}
-	err := s.db.Step(ctx, tries, func(ctx context.Context) error {
-		written, err := h.write(ctx, s.db.Autocommit(), o)
+// settle writes o by itself. If the write matches nothing, it returns the record as this
+// holder has left it before, as by a write whose reply was lost.
+func (h *holder) settle(ctx context.Context, tries int, o outcome) (row, error) {
+	s := h.store
+	var found row
+	written := false
+	err := s.db.Step(ctx, tries, func(ctx context.Context) (err error) {
+		written, err = h.write(ctx, o)
 		if err != nil || written {
 			return err
 		}
-		found, err := s.read(ctx, s.db.Pool, h.op.Key)
-		if err == nil {
-			r = found
-		}
+		found, err = s.read(ctx, s.db.Urgent(), h.op.Key)
 		return err
 	})
 	switch {
 	case err != nil:
-		return "", sqldb.Unavailable(err)
-	case r.holder != h.token:
-		return "", idempotent.ErrLeaseLost
+		return row{}, sqldb.Unavailable(err)
+	case written:
+		return row{}, nil
+	case found.holder != h.token:
+		return row{}, idempotent.ErrLeaseLost
 	}
-	return r.State, nil
+	return found, nil
 }
 
 // write settles the record as o, if it is still this holder's to settle.
-func (h *holder) write(ctx context.Context, x driver.Executor, o outcome) (written bool, err error) {
+func (h *holder) write(ctx context.Context, o outcome) (written bool, err error) {
+	db := h.store.db
+	affected, err := db.Urgent().Exec(ctx, db.Bind(h.store.queries.settle), h.settleArgs(o)...)
+	return affected > 0, err
+}
+
+// fence is [holder.write] as the last statement of tx.
+func (h *holder) fence(tx *sqldb.Tx, o outcome) dialect.Fence {
+	return dialect.Fence{Statement: driver.Statement{Query: tx.Bind(h.store.queries.fence), Args: h.settleArgs(o)}, Rows: 1}
+}
+
+func (h *holder) settleArgs(o outcome) []any {
 	// The claim set an expiry that is late by at most one lease. If that is under a
 	// thousandth of the TTL it stays, which spares the database a write to each index.
 	spare := h.asked.Add(h.store.db.Lease + h.op.TTL).Sub(o.Expires)
-	ttl := sql.NullInt64{Int64: sqldb.Millis(time.Until(o.Expires)), Valid: spare < 0 || spare > h.op.TTL/1000}
-	affected, err := x.Exec(ctx, h.store.db.Bind(h.store.queries.settle), string(o.state), o.unknown, o.Value, o.TraceID, ttl, h.key, h.token)
-	return affected > 0, err
+	ttl := sql.NullInt64{Int64: sqldb.Millis(time.Until(o.Expires)), Valid: o.newExpiry || spare < 0 || spare > h.op.TTL/1000}
+	return []any{rowFormat, string(o.state), o.unknown, o.Value, o.TraceID, ttl, h.key, h.token}
 }

@@ -70,7 +70,9 @@ type row struct {
 	Record
 	found  bool
 	holder int64
-	now    time.Time
+	// table and writer are from dialect.Dialect.RowOrigin.
+	table, writer int64
+	now           time.Time
 }
 
 func (s *Store) read(ctx context.Context, x driver.Executor, key string) (row, error) {
@@ -78,7 +80,7 @@ func (s *Store) read(ctx context.Context, x driver.Executor, key string) (row, e
 	err := x.Query(ctx, func(columns driver.Row) error {
 		var format, created, leaseUntil, expires, now int64
 		err := columns.Scan(&r.ID, &format, (*string)(&r.State), &r.OutcomeUnknown, &r.Fingerprint, &r.Value, &r.Attempts,
-			&r.TraceID, &r.holder, &created, &leaseUntil, &expires, &now)
+			&r.TraceID, &r.holder, &created, &leaseUntil, &expires, &now, &r.table, &r.writer)
 		if err == nil && format != rowFormat {
 			err = fmt.Errorf("the record has format %d, from a later release", format)
 		}

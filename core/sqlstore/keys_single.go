@@ -5,90 +5,101 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/belay/belay/core/idempotent"
-	"github.com/belay/belay/core/internal/dialect"
+	"github.com/belay/belay/core/internal/backoff"
 	"github.com/belay/belay/core/internal/sqldb"
+	"github.com/belay/belay/core/sqlstore/driver"
 )
 
 // claimInTx claims the key in a transaction, which it leaves open if it wins.
 func (h *holder) claimInTx(ctx context.Context) (v verdict, err error) {
-	s := h.store
-	if s.db.Traits.SingleWriter { // A replay need not wait for the only writer.
+	db := h.store.db
+	if db.Traits.SingleWriter { // A replay need not wait for the only writer.
 		if v, err = h.peek(ctx); err != nil || v.attempt == 0 {
 			return v, err
 		}
 	}
-	if err := s.db.TakeTurn(ctx); err != nil {
-		return verdict{}, err
-	}
-	begun := false
-	err = s.db.Step(ctx, sqldb.FewTries, func(ctx context.Context) error {
-		tx, err := s.begin(ctx)
-		if begun = err == nil; !begun {
-			return err
-		}
+	const committed = "SELECT 1 FROM belay_idempotency WHERE op_key = ? AND holder = ? AND outcome_unknown"
+	options := h.effect.options
+	options.Witness = driver.Statement{Query: db.Bind(committed), Args: []any{h.key, h.token}}
+	options.AtTimeLimit = func(rollback func()) { h.outlastTx(context.WithoutCancel(ctx), rollback) }
+	var firstAsked time.Time
+	options.Claim = func(ctx context.Context, tx *sqldb.Tx) (won bool, table int64, err error) {
 		h.asked = time.Now()
-		if v, err = h.claim(ctx, tx, true); err == nil && v.attempt > 0 {
-			h.tx = tx
-		} else {
-			_ = tx.Rollback(ctx) // It has written nothing.
+		if firstAsked.IsZero() {
+			firstAsked = h.asked
 		}
-		return err
-	})
-	if h.tx == nil {
-		s.db.EndTurn(ctx)
+		v, err = h.claim(ctx, tx, true)
+		if err == nil && v.attempt > 0 && !tx.HandedOut() && time.Since(firstAsked) >= handOverTime/2 {
+			v, err = h.yieldToOverrun(ctx, v)
+		}
+		return v.attempt > 0, v.row.table, err
 	}
-	if begun && errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
-		return verdict{refusal: idempotent.ErrInFlight}, nil // It was waiting for the key's row.
+	h.effect.tx, err = db.Begin(ctx, options)
+
+	waitedForRow := !firstAsked.IsZero() && errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil
+	if waitedForRow {
+		return verdict{refusal: idempotent.ErrInFlight}, nil
 	}
 	return v, err
 }
 
-// peek says what a claim would come to.
-func (h *holder) peek(ctx context.Context) (v verdict, err error) {
-	h.asked = time.Now()
-	err = h.store.db.Step(ctx, sqldb.FewTries, func(ctx context.Context) error {
-		r, err := h.store.read(ctx, h.store.db.Pool, h.op.Key)
-		v = h.judge(r)
-		return err
-	})
-	return v, err
-}
+// handOverTime is how long [holder.outlastTx] lets its new claim queue before it rolls back.
+const handOverTime = 50 * time.Millisecond
 
-// mark notes where the effect's writes begin, for undo.
-func (h *holder) mark(ctx context.Context) (err error) {
-	if !h.store.locksKeys() {
-		_, err = h.tx.Exec(ctx, "SAVEPOINT belay_effect")
-	}
-	h.marked = err == nil
-	return err
-}
-
-// undo discards the effect's writes but keeps the key locked, so that a duplicate
-// which is waiting cannot run before the record says that the outcome is unknown.
+// outlastTx keeps the key of an effect that is still running at its time limit. The rollback
+// takes the claim with it, so a claim with a lease takes its place until the effect returns.
 //
-// On PostgreSQL a savepoint would cost every effect a round trip and a subtransaction.
-// There the claim takes an advisory lock, and undo carries it into a new transaction.
-func (h *holder) undo(ctx context.Context) error {
-	if !h.store.locksKeys() {
-		_, err := h.tx.Exec(ctx, "ROLLBACK TO SAVEPOINT belay_effect")
-		return err
+// A duplicate on another instance may be waiting for the row, ahead of the new claim. So a
+// notice goes into belay_leases first, for which any claim that had to wait looks.
+func (h *holder) outlastTx(ctx context.Context, rollback func()) {
+	db := h.store.db
+	if !db.Traits.SingleWriter {
+		_ = db.Step(ctx, 1, func(ctx context.Context) error { return db.Renew(ctx, h.lockID(), nil) })
+		defer db.Exec(ctx, "DELETE FROM belay_leases WHERE holder = ?", h.lockID()) //nolint:errcheck // It runs out by itself.
 	}
-	// In one message, so that the session's lock never outlives it, even behind a pooler.
-	const restart = "SELECT pg_advisory_lock(%[1]d); ROLLBACK AND CHAIN; SELECT pg_advisory_xact_lock(%[1]d), pg_advisory_unlock(%[1]d)"
-	if _, err := h.tx.Exec(ctx, fmt.Sprintf(restart, h.lockID())); err != nil {
-		return err
+	leased := newHolder(ctx, h.store, h.op)
+	leased.token = h.token
+	claimed := make(chan error)
+	go func() {
+		_, err := leased.claimFirst(ctx)
+		claimed <- err
+	}()
+	time.Sleep(handOverTime)
+	rollback()
+	if err := <-claimed; err != nil {
+		_, _ = leased.claimFirst(ctx) // Without a database, no retry can run either.
 	}
-	_, err := h.claim(ctx, h.tx, true)
-	return err
+
+	renewing, stop := context.WithCancel(ctx)
+	h.stopRenewing = stop
+	go func() {
+		for backoff.Sleep(renewing, db.Lease/4) {
+			try, cancel := context.WithTimeout(renewing, db.Lease/2)
+			_ = leased.Renew(try) // The next one may succeed.
+			cancel()
+		}
+	}()
 }
 
-func (s *Store) locksKeys() bool { return s.db.SingleTx && s.db.Dialect == dialect.Postgres }
+// yieldToOverrun gives up a claim that was won only because an effect that is still running
+// has lost its transaction. It reads on another connection, whose snapshot is not too old.
+func (h *holder) yieldToOverrun(ctx context.Context, v verdict) (verdict, error) {
+	db := h.store.db
+	if db.Traits.SingleWriter || !db.HasSpare() {
+		return v, nil
+	}
+	const notice = "SELECT 1 FROM belay_leases WHERE holder = ? AND lease_until >= {now}"
+	running, err := sqldb.HasRow(ctx, db.Urgent(), driver.Statement{Query: db.Bind(notice), Args: []any{h.lockID()}})
+	if running {
+		return verdict{refusal: idempotent.ErrInFlight}, nil
+	}
+	return v, err
+}
 
-// lockID names the key's advisory lock. It is the same in every process.
+// lockID is a hash of the key, which is the same in every process.
 func (h *holder) lockID() int64 {
 	sum := sha256.Sum256(h.key)
 	return int64(binary.BigEndian.Uint64(sum[:]) >> 1)

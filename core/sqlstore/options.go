@@ -36,7 +36,8 @@ func (c *config) refuse(format string, args ...any) {
 
 // WithLease sets how long a key stays held after its holder has died: from 10 ms to
 // 24 hours, and 30 seconds by default. A live holder renews it, so it does not limit
-// how long an effect can take.
+// how long an effect can take. A transaction has a lease of the same length, after which
+// another instance ends it to free its locks.
 func WithLease(d time.Duration) Option {
 	return func(c *config) {
 		if d < 10*time.Millisecond || d > 24*time.Hour {
@@ -47,11 +48,11 @@ func WithLease(d time.Duration) Option {
 }
 
 // WithSingleTx inserts the key inside the effect's transaction: one commit in place
-// of two, and no lease. It suits effects that only write to the database.
+// of two. It suits effects that only write to the database.
 //
-// Every effect then holds a connection, and a duplicate holds one while it waits for
-// the first to end. An attempt that ends in a crash, or whose transaction the database
-// aborts, leaves no trace, so [idempotent.Attempt] does not count it.
+// Every effect then holds a connection, and a duplicate waits for the first to end. An
+// attempt that ends in a crash, or whose transaction the database aborts, leaves no
+// trace, so [idempotent.Attempt] does not count it.
 func WithSingleTx() Option {
 	return func(c *config) { c.SingleTx = true }
 }
@@ -71,13 +72,29 @@ func WithIsolation(level sql.IsolationLevel) Option {
 }
 
 // WithTimeout limits each of the store's own steps, such as a claim or a commit,
-// with its retries. The default is 10 seconds. It does not limit the effect.
+// with its retries. It also limits the wait for a transaction. The default is 10 seconds.
+// It does not limit the effect.
 func WithTimeout(d time.Duration) Option {
 	return func(c *config) {
 		if d <= 0 {
 			c.refuse("WithTimeout: %v is not positive", d)
 		}
 		c.Timeout = d
+	}
+}
+
+// WithSQLState teaches the store the errors of a driver that it does not know. state returns
+// the five-character SQLSTATE that err carries, in PostgreSQL's terms, or "" if it has none:
+// "23505" is a unique violation, and "40001" a conflict that a retry may mend.
+//
+// The store uses it to tell an effect's failure from an outage. [IsUniqueViolation],
+// [IsRetryable] and [HTTPStatus] then also understand the errors that [Store.Do] returns.
+func WithSQLState(state func(err error) string) Option {
+	return func(c *config) {
+		if state == nil {
+			c.refuse("WithSQLState: the function is nil")
+		}
+		c.SQLState = state
 	}
 }
 

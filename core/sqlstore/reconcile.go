@@ -124,7 +124,7 @@ func (r *reconciler) reconcile(ctx context.Context, key string) {
 	h, err := r.store.claimStuck(ctx, key)
 	if h != nil {
 		claim := idempotent.Claim{Op: h.op, Attempt: h.record.Attempts, Lease: r.store.db.Lease, Asked: h.asked, Holder: h}
-		_, err = claim.Run(context.WithValue(ctx, holderKey{}, h.holder), func(ctx context.Context) ([]byte, error) {
+		_, err = claim.Run(h.effect.attach(ctx), func(ctx context.Context) ([]byte, error) {
 			err := recovered(func() (err error) {
 				h.resolution, err = r.resolve(ctx, h.record)
 				return err

@@ -2,7 +2,6 @@ package sqlstore
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"time"
 
@@ -28,8 +27,9 @@ func (s *Store) claimStuck(ctx context.Context, key string) (*stuckHolder, error
 	if err != nil || r.State != Pending || !r.now.After(r.LeaseUntil) || s.db.RenewalDeferred(r.holder) {
 		return nil, s.db.Diagnose(ctx, err)
 	}
-	h := newHolder(s, idempotent.Op{Key: key, TraceID: r.TraceID, TTL: max(r.Expires.Sub(r.now), time.Hour)})
+	h := newHolder(ctx, s, idempotent.Op{Key: key, TraceID: r.TraceID, TTL: max(r.Expires.Sub(r.now), time.Hour)})
 	h.asked = time.Now()
+	h.effect.options.Table = r.table
 	affected, err := s.db.Exec(ctx, `UPDATE belay_idempotency SET holder = ?, lease_until = {now} + ?
 		WHERE op_key = ? AND holder = ? AND state = 'pending' AND outcome_unknown = ?`, h.token, sqldb.Millis(s.db.Lease), h.key, r.holder, r.OutcomeUnknown)
 	if affected == 0 {
@@ -40,27 +40,29 @@ func (s *Store) claimStuck(ctx context.Context, key string) (*stuckHolder, error
 
 // Complete commits the resolution, of either kind, with what the reconciler wrote.
 func (h *stuckHolder) Complete(ctx context.Context, res idempotent.Result) error {
-	s := h.store
-	limited, cancel := context.WithTimeout(ctx, s.db.Timeout)
-	defer cancel()
-	tx, err := DriverTx(context.WithValue(limited, holderKey{}, h.holder))
+	_, err := h.effect.get(ctx)
+	tx := h.effect.end()
 	if err == nil {
-		const reopen = "UPDATE belay_idempotency SET outcome_unknown = FALSE, expires_at = {now} + ? WHERE op_key = ? AND holder = ?"
-		_, err = tx.Exec(limited, s.db.Bind(reopen), sqldb.Millis(h.op.TTL), h.key, h.token)
+		err = h.effect.refusal()
 	}
 	if err != nil {
-		return errors.Join(s.db.Diagnose(ctx, err), h.Release(ctx))
+		return errors.Join(err, h.Release(ctx))
 	}
-	h.endEffect()
-	h.marked = false // The writes stand even if the key is freed.
-	_, err = h.commit(ctx, tx, outcome{state: h.resolution.state, Result: res})
-	return s.db.Diagnose(ctx, err)
+	err = tx.Commit(ctx, h.fence(tx, outcome{state: h.resolution.state, Result: res, newExpiry: true}))
+	switch {
+	case errors.Is(err, ErrTxEnded):
+		return errors.Join(commitError(err), h.markUnknown(ctx))
+	case err != nil:
+		return commitError(err)
+	}
+	h.effect.hooks.afterCommit(ctx)
+	return nil
 }
 
 // Release leaves the record stuck since the same time as before.
 func (h *stuckHolder) Release(ctx context.Context) error {
-	if tx := h.endEffect(); tx != nil && errors.Is(h.rollback(ctx, tx), sql.ErrTxDone) {
-		return errors.Join(idempotent.ErrOutcomeUnknown, ErrTxEnded, h.markUnknown(ctx))
+	if errors.Is(h.effect.rollBack(ctx), ErrTxEnded) {
+		return errors.Join(errEndedAndUnknown, h.markUnknown(ctx))
 	}
 	// With another token, no renewal of this claim counts.
 	_, err := h.store.db.Exec(ctx, "UPDATE belay_idempotency SET holder = ?, lease_until = ? WHERE op_key = ? AND holder = ?",
@@ -70,9 +72,7 @@ func (h *stuckHolder) Release(ctx context.Context) error {
 
 // Hold is for a reconciler that cannot tell what it did. No retry may run now.
 func (h *stuckHolder) Hold(ctx context.Context) error {
-	if tx := h.endEffect(); tx != nil {
-		_ = h.rollback(ctx, tx) // If this fails, so has the connection.
-	}
+	_ = h.effect.rollBack(ctx) // However it ended, the outcome is unknown.
 	return h.markUnknown(ctx)
 }
 

@@ -21,6 +21,7 @@ import (
 type Store struct {
 	db      *sqldb.DB
 	queries queries
+	gates   keyGates
 }
 
 var _ idempotent.Store = (*Store)(nil)
@@ -61,7 +62,7 @@ func newStore(p driver.Pool, d Dialect, opts []Option) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{db: sqldb.New(p, resolved, c), queries: newQueries(resolved, c.SingleTx)}
-	s.db.Prepare(s.queries.insert, s.queries.read, s.queries.settle)
+	s := &Store{db: sqldb.New(p, resolved, c), queries: newQueries(resolved)}
+	s.db.Prepare(s.queries.insert, s.queries.read, s.queries.settle, s.queries.fence)
 	return s, nil
 }

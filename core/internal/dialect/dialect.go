@@ -41,6 +41,28 @@ type Dialect interface {
 	// LockSchema keeps other instances from migrating, on a connection that has no
 	// transaction. It returns the statement that commits the work and lets them in.
 	LockSchema(ctx context.Context, conn driver.Executor) (unlock string, err error)
+
+	// InsertClaim ends the INSERT of a key's row, which has those values. It does as IfNew
+	// does. If inTx is true, its last parameters are those of [Mark.ClaimArgs].
+	InsertClaim(values string, inTx bool) string
+	// RowOrigin is two more columns for a SELECT of a key's row: the [Place].Table, and the
+	// ID of the transaction that wrote the row if a standby has to confirm it, or else 0.
+	RowOrigin() string
+
+	// Locate describes the session of x.
+	Locate(ctx context.Context, x driver.Executor, b *Binder) (Place, error)
+	// NewMark returns the mark for a transaction that is about to begin.
+	NewMark(Marking) Mark
+
+	// Overdue returns the tokens of open transactions, of any instance, whose first lease
+	// has run out. It includes the one that has locked key, unless key is nil.
+	Overdue(ctx context.Context, conn driver.Conn, b *Binder, key []byte) ([]int64, error)
+	// Terminate ends the session in which the transaction with that token is open, and
+	// reports whether there was one.
+	Terminate(ctx context.Context, x driver.Executor, token int64) (bool, error)
+	// Horizon returns the lowest ID of a transaction that has not ended. It returns 0 if the
+	// database never shows a commit that a standby has still to confirm.
+	Horizon(ctx context.Context, x driver.Executor) (int64, error)
 }
 
 // Traits are the facts about a database that change how the store works with it.
@@ -51,6 +73,16 @@ type Traits struct {
 	Prepare bool
 	// Schemas means that tables can be qualified with the name of a schema.
 	Schemas bool
+	// SearchPath means that a session or a transaction can change which table a name stands
+	// for. [Dialect.InsertClaim] then returns one row, with the [Place].Table that it used.
+	SearchPath bool
+	// ReuseTokens means that the marks of transactions should have few distinct tokens.
+	ReuseTokens bool
+	// ShowsUnconfirmed means that a commit can be visible before a standby has confirmed it.
+	ShowsUnconfirmed bool
+	// Embedded means that a connection is not a server's session. It may hold the only copy
+	// of a database in memory, and no other connection can end it.
+	Embedded bool
 }
 
 // Named returns the dialect with a name, or nil.
@@ -75,6 +107,17 @@ func (v Variants[T]) For(d Dialect) T {
 		return v.MySQL
 	}
 	return v.SQLite
+}
+
+// Place is what the store learns about a pool's sessions, before an effect can change it.
+type Place struct {
+	// Table identifies the table of keys, and Schema is where it is. They are set only
+	// where the database has a search path.
+	Table  int64
+	Schema string
+
+	role, application string // PostgreSQL's settings
+	readOnly          string // the name of MySQL's variable
 }
 
 // scanOne reads the only row of a query into dest. If there is no row, dest is unchanged.

@@ -2,8 +2,13 @@ package dialect
 
 import (
 	"context"
+	"database/sql"
+	"errors"
+	"fmt"
 	"strings"
+	"time"
 
+	"github.com/belay/belay/core/internal/sqlerr"
 	"github.com/belay/belay/core/sqlstore/driver"
 )
 
@@ -48,3 +53,116 @@ func (mysql) LockSchema(ctx context.Context, conn driver.Executor) (string, erro
 	}
 	return "DO RELEASE_LOCK(" + name + ")", nil
 }
+
+func (mysql) InsertClaim(values string, _ bool) string { return "VALUES (" + values + ")" }
+
+func (mysql) RowOrigin() string { return "0, 0" }
+
+// Locate finds the variable that makes a session read-only. MySQL 8 has only the newer name,
+// and MariaDB before 11.1 only the older.
+func (mysql) Locate(ctx context.Context, x driver.Executor, _ *Binder) (Place, error) {
+	p := Place{readOnly: "tx_read_only"}
+	var value string
+	err := scanOne(ctx, x, "SHOW VARIABLES LIKE 'transaction_read_only'", nil, &p.readOnly, &value)
+	return p, err
+}
+
+func (mysql) NewMark(m Marking) Mark {
+	if !m.OwnConn {
+		return new(savepointMark)
+	}
+	return mysqlMark{Marking: m}
+}
+
+// mysqlMark has three parts.
+//
+// The session is made read-only, which applies from its next transaction on. Once the marked
+// transaction has ended, in whatever way, every later write fails, the fence included.
+//
+// A row that the transaction writes tells a commit from a rollback. That is the key's row if
+// the transaction claims it. Otherwise it is a witness in belay_leases, under the complement
+// of the token, which is deleted just before the store's own COMMIT.
+//
+// A named lock lets other sessions find this one's ID.
+type mysqlMark struct {
+	savepointUndo
+	Marking
+}
+
+// witnessLife keeps a witness that has been committed from being purged before it is seen.
+const witnessLife = 24 * time.Hour
+
+func mysqlLock(token int64) string { return fmt.Sprintf("'belay:tx:%d'", token) }
+
+// Set has its numbers in the text, where the driver would prepare a statement with parameters.
+func (m mysqlMark) Set() []driver.Statement {
+	set := []driver.Statement{plain("SET SESSION " + m.Place.readOnly + " = 1, @belay = GET_LOCK(" + mysqlLock(m.Token) + ", 0)")}
+	if m.Claims {
+		return set
+	}
+	insert := m.Binder.Bind("INSERT INTO belay_leases (holder, lease_until) VALUES (%d, {now} + %d)")
+	return append(set, plain(fmt.Sprintf(insert, ^m.Token, (m.Lease+witnessLife).Milliseconds())))
+}
+
+func (mysqlMark) Check() Step { return Step{} }
+
+func (m mysqlMark) Seal(_ Place, fence Fence) []Step {
+	ownRows := func(want int64) func(int64, error) error {
+		return func(affected int64, err error) error {
+			if sqlerr.Is(err, sqlerr.ReadOnly) || err == nil && affected != want {
+				return ErrUnmarked
+			}
+			return err
+		}
+	}
+	if m.Claims { // Nobody else can change a row that this transaction has locked.
+		return []Step{{fence.Statement, ownRows(fence.Rows)}}
+	}
+	steps := []Step{{plain(fmt.Sprintf(m.Binder.Bind("DELETE FROM belay_leases WHERE holder = %d"), ^m.Token)), ownRows(1)}}
+	if fence.Query != "" {
+		steps = append(steps, fence.step())
+	}
+	return steps
+}
+
+// Inspect leaves the question to the witness. If that was not committed, nothing was.
+func (mysqlMark) Inspect(context.Context, driver.Executor) Finding { return Unknown }
+
+func (m mysqlMark) Witness() driver.Statement {
+	return driver.Statement{Query: m.Binder.Bind("SELECT 1 FROM belay_leases WHERE holder = ?"), Args: []any{^m.Token}}
+}
+
+func (m mysqlMark) Clear(ctx context.Context, conn driver.Executor) error {
+	_, err := conn.Exec(ctx, "SET SESSION "+m.Place.readOnly+" = 0, @belay = RELEASE_LOCK("+mysqlLock(m.Token)+")")
+	return err
+}
+
+// Overdue reads the rows that open transactions have written and not yet committed.
+func (mysql) Overdue(ctx context.Context, conn driver.Conn, b *Binder, key []byte) (tokens []int64, err error) {
+	const query = `SELECT -1 - holder FROM belay_leases WHERE holder < 0 AND lease_until < {now} + ?
+		UNION SELECT holder FROM belay_idempotency WHERE op_key = ? AND lease_until < {now}`
+	tx, err := conn.Begin(ctx, sql.LevelReadUncommitted)
+	if err != nil {
+		return nil, err
+	}
+	err = tx.Query(ctx, func(r driver.Row) error {
+		var token int64
+		err := r.Scan(&token)
+		tokens = append(tokens, token)
+		return err
+	}, b.Bind(query), witnessLife.Milliseconds(), key)
+	return tokens, errors.Join(err, tx.Rollback(ctx))
+}
+
+func (mysql) Terminate(ctx context.Context, x driver.Executor, token int64) (bool, error) {
+	var session int64
+	err := scanOne(ctx, x, "SELECT COALESCE(IS_USED_LOCK("+mysqlLock(token)+"), 0)", nil, &session)
+	if err != nil || session == 0 {
+		return false, err
+	}
+	_, err = x.Exec(ctx, fmt.Sprintf("KILL CONNECTION %d", session))
+	return err == nil, err
+}
+
+// Horizon is 0, because a semi-synchronous commit that has been shown is final on the source.
+func (mysql) Horizon(context.Context, driver.Executor) (int64, error) { return 0, nil }

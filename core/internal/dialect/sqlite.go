@@ -2,6 +2,11 @@ package dialect
 
 import (
 	"context"
+	"reflect"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"weak"
 
 	"github.com/belay/belay/core/sqlstore/driver"
 )
@@ -13,7 +18,7 @@ type sqlite struct{}
 
 func (sqlite) Name() string { return "sqlite" }
 
-func (sqlite) Traits() Traits { return Traits{SingleWriter: true, Prepare: true} }
+func (sqlite) Traits() Traits { return Traits{SingleWriter: true, Prepare: true, Embedded: true} }
 
 func (sqlite) Now() string {
 	return "CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER)"
@@ -35,4 +40,144 @@ func (sqlite) DeleteByKey(table string) string { return "DELETE FROM " + table }
 func (sqlite) LockSchema(ctx context.Context, conn driver.Executor) (string, error) {
 	_, err := conn.Exec(ctx, "BEGIN IMMEDIATE")
 	return "COMMIT", err
+}
+
+func (s sqlite) InsertClaim(values string, _ bool) string {
+	return "VALUES (" + values + ")" + s.IfNew()
+}
+
+func (sqlite) RowOrigin() string { return "0, 0" }
+
+func (sqlite) Locate(context.Context, driver.Executor, *Binder) (Place, error) { return Place{}, nil }
+
+func (sqlite) Overdue(context.Context, driver.Conn, *Binder, []byte) ([]int64, error) {
+	return nil, nil
+}
+
+func (sqlite) Terminate(context.Context, driver.Executor, int64) (bool, error) { return false, nil }
+
+func (sqlite) Horizon(context.Context, driver.Executor) (int64, error) { return 0, nil }
+
+func (sqlite) NewMark(m Marking) Mark {
+	mark := &sqliteMark{binder: m.Binder, hooks: hooksOf(m.DriverConn)}
+	mark.hooks.state.Store(watching)
+	return mark
+}
+
+// sqliteMark is a savepoint, and the connection's commit and rollback hooks.
+//
+// SQLite rolls a transaction back when a write is interrupted, and each later statement then
+// commits by itself. No SQL can prevent that, but a commit hook can. With a driver that has no
+// hooks the savepoint is all there is, and a rollback holds the key as a commit would.
+type sqliteMark struct {
+	savepointMark
+	binder *Binder
+	hooks  *sqliteHooks
+}
+
+// Set first takes the write lock, with a statement that writes nothing. Otherwise an effect
+// that reads and then writes would fail if anyone wrote in between.
+func (m *sqliteMark) Set() []driver.Statement {
+	return []driver.Statement{plain(m.binder.Bind("UPDATE belay_leases SET lease_until = 0 WHERE 0")), plain(setSavepoint)}
+}
+
+func (m *sqliteMark) Inspect(ctx context.Context, tx driver.Executor) Finding {
+	if m.released {
+		return Uncommitted // What the hooks have seen since is the store's own COMMIT.
+	}
+	switch m.hooks.state.Load() {
+	case committed:
+		return Ended
+	case rolledBack:
+		return Uncommitted
+	}
+	return m.savepointMark.Inspect(ctx, tx)
+}
+
+func (m *sqliteMark) Seal(place Place, fence Fence) []Step {
+	steps := m.savepointMark.Seal(place, fence)
+	checkSavepoint := steps[0].Judge
+	steps[0].Judge = func(affected int64, err error) error {
+		err = checkSavepoint(affected, err)
+		if err == nil {
+			m.hooks.state.Store(idle) // The store's own COMMIT comes next, perhaps more than once.
+		}
+		return err
+	}
+	return steps
+}
+
+func (m *sqliteMark) Clear(context.Context, driver.Executor) error {
+	m.hooks.state.Store(idle)
+	return nil
+}
+
+// sqliteHooks follows the transactions of one connection.
+type sqliteHooks struct {
+	state atomic.Int32
+	conn  any // It keeps the connection's address from being reused while this is in allHooks.
+}
+
+// The states of [sqliteHooks].
+const (
+	idle       int32 = iota // The connection is not an effect's.
+	watching                // The effect's transaction is open.
+	committed               // It has been committed.
+	rolledBack              // It has been rolled back.
+)
+
+// onCommit returns 1 to turn the commit into a rollback.
+func (h *sqliteHooks) onCommit() int {
+	if h.state.CompareAndSwap(watching, committed) || h.state.Load() == idle {
+		return 0
+	}
+	return 1
+}
+
+func (h *sqliteHooks) onRollback() { h.state.CompareAndSwap(watching, rolledBack) }
+
+// allHooks has a weak.Pointer[sqliteHooks] for the address of each connection. Hooks are
+// registered only once, since mattn/go-sqlite3 keeps each until the connection closes.
+var allHooks sync.Map
+
+// hooksOf returns the hooks of a connection. If its driver has none, they see nothing.
+//
+// mattn/go-sqlite3 and modernc.org/sqlite have the same two methods, with function types of
+// their own, so only reflection can call them without importing the drivers.
+func hooksOf(driverConn any) *sqliteHooks {
+	conn := reflect.ValueOf(driverConn)
+	if conn.Kind() != reflect.Pointer {
+		return new(sqliteHooks)
+	}
+	if known, ok := allHooks.Load(conn.Pointer()); ok {
+		if hooks := known.(weak.Pointer[sqliteHooks]).Value(); hooks != nil {
+			return hooks
+		}
+	}
+	hooks := &sqliteHooks{conn: driverConn}
+	registerCommit, commitHook := hookFor(conn.MethodByName("RegisterCommitHook"), hooks.onCommit, func() int32 { return int32(hooks.onCommit()) })
+	registerRollback, rollbackHook := hookFor(conn.MethodByName("RegisterRollbackHook"), hooks.onRollback)
+	if !commitHook.IsValid() || !rollbackHook.IsValid() {
+		return hooks
+	}
+	registerCommit.Call([]reflect.Value{commitHook})
+	registerRollback.Call([]reflect.Value{rollbackHook})
+
+	address, pointer := conn.Pointer(), weak.Make(hooks)
+	allHooks.Store(address, pointer)
+	runtime.AddCleanup(hooks, func(address uintptr) { allHooks.CompareAndDelete(address, pointer) }, address)
+	return hooks
+}
+
+// hookFor returns register, and the first of the functions that it accepts, if any.
+func hookFor(register reflect.Value, functions ...any) (_, hook reflect.Value) {
+	if !register.IsValid() || register.Type().NumIn() != 1 {
+		return register, reflect.Value{}
+	}
+	for _, function := range functions {
+		if hook := reflect.ValueOf(function); hook.Type().AssignableTo(register.Type().In(0)) {
+			return register, hook
+		}
+	}
+	return register, reflect.Value{}
 }

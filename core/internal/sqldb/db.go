@@ -3,15 +3,24 @@
 //
 // The methods of [DB] take portable SQL, as [dialect.Binder.Bind] describes it. A
 // [driver.Executor], such as DB.Pool, takes SQL that has been through [DB.Bind].
+//
+// [Tx] is an effect's transaction. The files of this package each keep one promise about it:
+// it waits a bounded time to begin (turns.go), it is known to be whole when it commits
+// (tx_end.go), it ends when its effect or its instance is stuck (tx_end.go, sweep.go), and its
+// commit has reached the synchronous standby (standby.go). Claims and renewals do not depend
+// on the pool having room (lane.go).
 package sqldb
 
 import (
 	"database/sql"
 	"fmt"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/belay/belay/core/idempotent"
 	"github.com/belay/belay/core/internal/dialect"
+	"github.com/belay/belay/core/internal/sqlerr"
 	"github.com/belay/belay/core/sqlstore/driver"
 )
 
@@ -26,6 +35,8 @@ type Config struct {
 	Isolation sql.IsolationLevel
 	// SingleTx means that a key is claimed in its effect's transaction.
 	SingleTx bool
+	// SQLState, unless it is nil, returns the SQLSTATE of a driver's error, or "".
+	SQLState func(error) string
 }
 
 // DB is one pool of connections to a database. It is safe for concurrent use.
@@ -35,17 +46,52 @@ type DB struct {
 	Dialect dialect.Dialect
 	Traits  dialect.Traits
 
-	binder *dialect.Binder
-	turns  turns
+	// Callers counts the operations that are under way, each of which may want a connection.
+	Callers atomic.Int64
+
+	binder    *dialect.Binder
+	connector driver.Connector // nil if Pool is not one
+	places    sync.Map         // from a table's ID to its *place
+
+	sizeOnce sync.Once
+	size     int // the pool's limit, or 0
+	turns    turns
+	deferred deferredRenewals
+
+	urgent, upkeep lane
+	open           openTransactions
+	sweeper        sweeper
+	standby        standby
 }
 
 // New returns the database behind pool. It does not connect.
 func New(pool driver.Pool, d dialect.Dialect, c Config) *DB {
 	db := &DB{Config: c, Pool: pool, Dialect: d, Traits: d.Traits(), binder: &dialect.Binder{Dialect: d, Names: c.Names}}
+	db.connector, _ = pool.(driver.Connector)
+	db.urgent.init(db)
+	db.upkeep.init(db)
+	db.standby.probing = make(chan struct{}, 1)
 	if db.Traits.SingleWriter {
 		db.Isolation = sql.LevelDefault // One writer at a time is serializable.
 	}
 	return db
+}
+
+// poolSize reads the pool's limit at first use, since programs often set it after New.
+func (db *DB) poolSize() int {
+	db.sizeOnce.Do(func() { db.size = max(db.Pool.MaxConns(), 0) })
+	return db.size
+}
+
+// Classified returns err with the SQLSTATE that [Config].SQLState finds in it, if any.
+func (db *DB) Classified(err error) error {
+	if err == nil || db.SQLState == nil {
+		return err
+	}
+	if state := db.SQLState(err); state != "" {
+		return sqlerr.WithState(err, state)
+	}
+	return err
 }
 
 // Bind is [dialect.Binder.Bind] for this database. It is cheap, so call it at each use.

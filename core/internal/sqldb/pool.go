@@ -6,7 +6,9 @@ import (
 	sqldriver "database/sql/driver"
 	"runtime"
 	"slices"
+	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/belay/belay/core/sqlstore/driver"
 )
@@ -109,10 +111,73 @@ func (p *Pool) Conn(ctx context.Context) (driver.Conn, error) {
 	return &poolConn{pool: p, conn: conn}, nil
 }
 
+// InUse implements [driver.Connector].
+func (p *Pool) InUse() int { return p.DB.Stats().InUse }
+
+// SpareConn implements [driver.Connector]. A *sql.DB does not say how it connects, so the only
+// way past its limit is to raise the limit for as long as the connection is held.
+//
+// Raising it wakes none of the callers that are waiting, so the new place is nearly always
+// this call's. If another caller takes it first, this one gives up soon and raises it again.
+func (p *Pool) SpareConn(ctx context.Context) (driver.Conn, error) {
+	for patience := 100 * time.Millisecond; ; patience *= 2 {
+		restore := p.raiseLimit()
+		limited, cancel := context.WithTimeout(ctx, patience)
+		conn, err := p.DB.Conn(limited)
+		outwaited := limited.Err() != nil && ctx.Err() == nil
+		cancel()
+		if err == nil {
+			return &poolConn{pool: p, conn: conn, restore: restore}, nil
+		}
+		restore()
+		if !outwaited {
+			return nil, err
+		}
+	}
+}
+
+// limitChanges orders the changes to the limits of pools, which stores can share.
+var limitChanges sync.Mutex
+
+// raiseLimit makes room for one more connection, until restore is called.
+func (p *Pool) raiseLimit() (restore func()) {
+	limitChanges.Lock()
+	defer limitChanges.Unlock()
+	stats := p.DB.Stats()
+	if stats.MaxOpenConnections == 0 {
+		return func() {}
+	}
+	extra := max(stats.OpenConnections-stats.MaxOpenConnections, 0) + 1
+	p.DB.SetMaxOpenConns(stats.MaxOpenConnections + extra)
+	return func() {
+		limitChanges.Lock()
+		defer limitChanges.Unlock()
+		if limit := p.MaxConns(); limit > extra { // Otherwise the program has set a new one.
+			p.DB.SetMaxOpenConns(limit - extra)
+		}
+	}
+}
+
 // poolConn is the [driver.Conn] of a *sql.Conn.
 type poolConn struct {
-	pool *Pool
-	conn *sql.Conn
+	pool    *Pool
+	conn    *sql.Conn
+	restore func() // lowers the pool's limit again; nil unless the connection is a spare
+}
+
+// driverConn returns the driver's own connection, to be used only while c is held and idle.
+func (c *poolConn) driverConn() (driverConn any) {
+	_ = c.conn.Raw(func(raw any) error { // It fails only if c has been released.
+		driverConn = raw
+		return nil
+	})
+	return driverConn
+}
+
+func (c *poolConn) restoreLimit() {
+	if c.restore != nil {
+		c.restore()
+	}
 }
 
 func (c *poolConn) Exec(ctx context.Context, query string, args ...any) (int64, error) {
@@ -131,9 +196,13 @@ func (c *poolConn) Begin(ctx context.Context, level sql.IsolationLevel) (driver.
 	return beginSQL(ctx, c.conn.BeginTx, level, st)
 }
 
-func (c *poolConn) Release() { c.conn.Close() }
+func (c *poolConn) Release() {
+	c.restoreLimit()
+	c.conn.Close()
+}
 
 func (c *poolConn) Discard() {
+	c.restoreLimit()
 	// This error is the only way to make database/sql close a connection.
 	go c.conn.Raw(func(any) error { return sqldriver.ErrBadConn }) //nolint:errcheck // It returns that error.
 }

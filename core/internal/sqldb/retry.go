@@ -31,7 +31,7 @@ func (db *DB) Step(ctx context.Context, tries int, try func(context.Context) err
 		}
 		return tries > 0
 	}
-	err := retry(ctx, again, func() error { return try(ctx) })
+	err := retry(ctx, again, func() error { return db.Classified(try(ctx)) })
 	if err != nil && ctx.Err() != nil && !errors.Is(err, ctx.Err()) {
 		return fmt.Errorf("%w: %w", ctx.Err(), err)
 	}

@@ -24,7 +24,7 @@ func (db *DB) InsertIfNew(ctx context.Context, query string, args ...any) (inser
 	err = db.Step(ctx, FewTries, func(ctx context.Context) error {
 		affected, err := db.Autocommit().Exec(ctx, query, args...)
 		inserted = affected > 0
-		if sqlerr.Is(err, sqlerr.UniqueViolation) {
+		if sqlerr.Is(db.Classified(err), sqlerr.UniqueViolation) {
 			return nil
 		}
 		return err
@@ -90,11 +90,10 @@ func (db *DB) ping(ctx context.Context) error {
 // WithConn runs use on one connection of the pool. If use fails, the connection is closed,
 // which rolls back and unlocks whatever use left open, even when ctx has ended.
 func (db *DB) WithConn(ctx context.Context, use func(driver.Executor) error) error {
-	connector, ok := db.Pool.(driver.Connector)
-	if !ok {
+	if db.connector == nil {
 		return errors.New("the pool does not implement driver.Connector")
 	}
-	conn, err := connector.Conn(ctx)
+	conn, err := db.connector.Conn(ctx)
 	if err != nil {
 		return err
 	}

@@ -1,123 +1,228 @@
 package sqldb
 
 import (
+	"container/list"
 	"context"
-	"maps"
+	"fmt"
 	"slices"
 	"sync"
-
-	"github.com/belay/belay/core/sqlstore/driver"
+	"time"
 )
 
-// turns limits how many transactions a Store has open, so that effects cannot take
-// every connection and starve the renewals of their own leases.
+// turns limits how many transactions are open, and decides which callers may wait for one.
 //
-// On SQLite there is one turn, and every write takes it: the database has one writer,
-// and its own way to wait is to poll. A renewal does not wait, as nobody can take a key
-// over meanwhile. It is owed, and made before the turn passes on.
+// A plain queue collapses under overload: every caller waits until its deadline is near,
+// begins, and runs out of time, so the database is busy and nothing completes. Here a caller
+// joins the queue only if the recent transactions suggest that it will get its turn with
+// enough time left to finish. The others are refused at once.
+//
+// Where the database has a single writer, a statement that writes also takes the turn. It is
+// short, so it does not queue behind the transactions that are waiting.
 type turns struct {
-	once  sync.Once
-	taken chan struct{} // nil if there is no limit
+	mu                       sync.Mutex
+	taken                    int
+	transactions, statements list.List // of *waiter, oldest first
+	// statementsFirst is how many statements go before the next transaction.
+	statementsFirst int
 
-	mu   sync.Mutex
-	owed map[int64]bool // holders' tokens
+	history
+	// checkedAt is the mean duration for which the queue is known to be short enough.
+	checkedAt time.Duration
 }
 
-// taken reads the pool's limit at first use, since programs often set it after New.
-func (db *DB) taken() chan struct{} {
-	db.turns.once.Do(func() {
-		switch n := db.Pool.MaxConns(); {
-		case db.Traits.SingleWriter:
-			db.turns.taken, db.turns.owed = make(chan struct{}, 1), make(map[int64]bool)
-		case n > 1 && !db.SingleTx:
-			db.turns.taken = make(chan struct{}, n-1)
-		case n > 0:
-			db.turns.taken = make(chan struct{}, n)
-		}
-	})
-	return db.turns.taken
+// maxWaiting bounds the queue while nothing is known about how long transactions take.
+const maxWaiting = 10_000
+
+// waiter is a caller in a queue.
+type waiter struct {
+	// finishBy is when the transaction must have ended, or zero. beginBy is when the wait must.
+	finishBy, beginBy time.Time
+	answer            chan error // nil gives the turn
+	element           *list.Element
 }
 
-func (db *DB) TakeTurn(ctx context.Context) error {
-	if db.taken() == nil || ctx.Err() != nil {
-		return ctx.Err()
-	}
-	select {
-	case db.taken() <- struct{}{}:
+// OverloadError means that a transaction was refused because too many are waiting.
+type OverloadError struct{ wait time.Duration }
+
+func (e *OverloadError) Error() string {
+	return "sqlstore: the database is overloaded: no connection would be free in time for the transaction"
+}
+
+// RetryAfter returns about how long the queue needs to drain, from a second to a minute.
+func (e *OverloadError) RetryAfter() time.Duration {
+	return min(max(e.wait, time.Second), time.Minute)
+}
+
+// forTransaction takes one of limit turns. It waits at most maxWait, and only while the
+// transaction can still end by finishBy, unless that is zero.
+func (t *turns) forTransaction(ctx context.Context, limit int, finishBy time.Time, maxWait time.Duration) error {
+	t.mu.Lock()
+	if t.taken < limit {
+		t.taken++
+		t.mu.Unlock()
 		return nil
+	}
+	now, recent := time.Now(), t.summary()
+	w := &waiter{finishBy: finishBy, beginBy: now.Add(maxWait), answer: make(chan error, 1)}
+	wait := recent.waitAt(t.transactions.Len(), limit)
+	if t.transactions.Len() >= maxWaiting || !w.canWait(now, wait, recent) {
+		t.mu.Unlock()
+		return &OverloadError{wait}
+	}
+	w.element = t.transactions.PushBack(w)
+	t.mu.Unlock()
+
+	if !finishBy.IsZero() {
+		maxWait = min(maxWait, finishBy.Sub(now)-recent.median)
+	}
+	tooLate := time.NewTimer(maxWait)
+	defer tooLate.Stop()
+	select {
+	case err := <-w.answer:
+		return err
+	case <-tooLate.C:
+		return t.leave(&t.transactions, w, fmt.Errorf("%w: %w", &OverloadError{wait}, context.DeadlineExceeded))
 	case <-ctx.Done():
-		return ctx.Err()
+		return t.leave(&t.transactions, w, ctx.Err())
 	}
 }
 
-// TurnOrDefer takes SQLite's turn if it is free, and otherwise owes token a renewal.
-func (db *DB) TurnOrDefer(token int64) bool {
-	db.turns.mu.Lock()
-	defer db.turns.mu.Unlock()
-	select {
-	case db.taken() <- struct{}{}:
-		return true
-	default:
-		db.turns.owed[token] = true
+// canWait reports whether w would have time to finish after waiting that long.
+func (w *waiter) canWait(now time.Time, wait time.Duration, recent durations) bool {
+	if now.Add(wait).After(w.beginBy) {
 		return false
 	}
+	if w.finishBy.IsZero() {
+		return true
+	}
+	// Leave room for a slow transaction, but do not let a few of those forbid all waiting.
+	left := w.finishBy.Sub(now)
+	work := max(recent.median*5/4, min(recent.slow, left/2))
+	return wait+work <= left
 }
 
-// RenewalDeferred reports whether token has a renewal that waits for the turn.
-func (db *DB) RenewalDeferred(token int64) bool {
-	t := &db.turns
+// forStatement takes a single writer's turn.
+func (t *turns) forStatement(ctx context.Context) error {
+	t.mu.Lock()
+	if t.taken == 0 {
+		t.taken++
+		t.mu.Unlock()
+		return nil
+	}
+	w := &waiter{answer: make(chan error, 1)}
+	w.element = t.statements.PushBack(w)
+	t.mu.Unlock()
+	select {
+	case err := <-w.answer:
+		return err
+	case <-ctx.Done():
+		return t.leave(&t.statements, w, ctx.Err())
+	}
+}
+
+// tryForStatement takes a single writer's turn if it is free.
+func (t *turns) tryForStatement() bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.owed[token]
+	if t.taken > 0 {
+		return false
+	}
+	t.taken++
+	return true
 }
 
-func (db *DB) EndTurn(ctx context.Context) {
-	if db.taken() == nil {
+// leave takes w out of its queue and returns why, unless w has just been answered.
+func (t *turns) leave(queue *list.List, w *waiter, why error) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	select {
+	case err := <-w.answer:
+		return err
+	default:
+		queue.Remove(w.element)
+		return why
+	}
+}
+
+// give passes a turn on. held is how long a transaction had it, or zero.
+func (t *turns) give(limit int, held time.Duration) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if held > 0 {
+		t.record(held)
+		t.statementsFirst = t.statements.Len()
+	}
+	switch {
+	case t.statements.Len() > 0 && (t.statementsFirst > 0 || t.transactions.Len() == 0):
+		t.statementsFirst--
+		t.statements.Remove(t.statements.Front()).(*waiter).answer <- nil
+	case t.transactions.Len() > 0:
+		t.transactions.Remove(t.transactions.Front()).(*waiter).answer <- nil
+		t.shorten(limit)
+	default:
+		t.taken--
+	}
+}
+
+// shorten refuses the waiters that were admitted when transactions were faster than now.
+func (t *turns) shorten(limit int) {
+	if t.transactions.Len() == 0 {
 		return
 	}
-	t := &db.turns
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if len(t.owed) > 0 {
-		tokens := slices.Collect(maps.Keys(t.owed))
-		t.mu.Unlock()
-		for _, token := range tokens {
-			// If this fails, the lease runs out as it would have, and the fence holds.
-			_ = db.Step(context.WithoutCancel(ctx), 1, func(ctx context.Context) error {
-				return db.Extend(ctx, token)
-			})
-		}
-		t.mu.Lock()
-		for _, token := range tokens {
-			delete(t.owed, token)
-		}
+	recent := t.summary()
+	if recent.mean <= t.checkedAt*5/4 {
+		t.checkedAt = min(t.checkedAt, recent.mean)
+		return
 	}
-	<-t.taken
-}
-
-// autocommit is the pool, with SQLite's writes in turn.
-type autocommit struct{ *DB }
-
-func (a autocommit) Exec(ctx context.Context, query string, args ...any) (int64, error) {
-	if a.Traits.SingleWriter {
-		if err := a.TakeTurn(ctx); err != nil {
-			return 0, err
+	t.checkedAt = recent.mean
+	now, position := time.Now(), 0
+	for next := t.transactions.Front(); next != nil; {
+		w := next.Value.(*waiter)
+		next = next.Next()
+		wait := recent.waitAt(position, limit)
+		if w.canWait(now, wait, recent) {
+			position++
+			continue
 		}
-		defer a.EndTurn(ctx)
+		t.transactions.Remove(w.element)
+		w.answer <- &OverloadError{wait}
 	}
-	return a.Pool.Exec(ctx, query, args...)
 }
 
-func (a autocommit) Query(ctx context.Context, each func(driver.Row) error, query string, args ...any) error {
-	return a.Pool.Query(ctx, each, query, args...)
+// history has the durations of the last transactions.
+type history struct {
+	last  [32]time.Duration
+	count int
 }
 
-// Autocommit returns the pool, with a single writer's statements in turn.
-func (db *DB) Autocommit() driver.Executor { return autocommit{db} }
+func (h *history) record(d time.Duration) {
+	h.last[h.count%len(h.last)] = d
+	h.count++
+}
 
-// Extend starts the lease of token again.
-func (db *DB) Extend(ctx context.Context, token int64) error {
-	query := "INSERT INTO belay_leases (holder, lease_until) VALUES (?, {now} + ?)" + db.Dialect.OrUpdate("holder", "lease_until")
-	_, err := db.Pool.Exec(ctx, db.Bind(query), token, Millis(db.Lease))
-	return err
+// durations summarises a history. It is zero for an empty one.
+type durations struct {
+	median time.Duration
+	slow   time.Duration // the ninth decile
+	mean   time.Duration // with none counted as more than slow, so that an outlier does not rule it
+}
+
+func (h *history) summary() durations {
+	if h.count == 0 {
+		return durations{}
+	}
+	last := h.last
+	sorted := last[:min(h.count, len(last))]
+	slices.Sort(sorted)
+	d := durations{median: sorted[(len(sorted)-1)/2], slow: sorted[(len(sorted)-1)*9/10]}
+	for _, held := range sorted {
+		d.mean += min(held, d.slow)
+	}
+	d.mean /= time.Duration(len(sorted))
+	return d
+}
+
+// waitAt returns how long a caller with that many before it can expect to wait.
+func (d durations) waitAt(position, limit int) time.Duration {
+	return d.mean * time.Duration(position+1) / time.Duration(limit)
 }

@@ -21,8 +21,8 @@ const (
 	Aborted
 	// ReadOnly is a write in a transaction that may only read.
 	ReadOnly
-	// Forbidden means that the role lacks a privilege.
-	Forbidden
+	// BadCast is text that is not a value of its type. A statement fails so on purpose.
+	BadCast
 	// Passing is a state of the server that ends without a change to the program or its
 	// tables: it is read-only, full, overloaded or shutting down.
 	Passing
@@ -104,8 +104,8 @@ func stateClass(state string) Class {
 		return Aborted | Rejected
 	case "25006": // read_only_sql_transaction, as after a fail-over
 		return ReadOnly | Passing
-	case "42501": // insufficient_privilege
-		return Forbidden | Rejected
+	case "22P02": // invalid_text_representation
+		return BadCast | Rejected
 	case "40002": // transaction_integrity_constraint_violation
 		return Rejected
 	}

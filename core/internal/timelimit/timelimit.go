@@ -29,8 +29,16 @@ func With(ctx context.Context, d time.Duration) (context.Context, context.Cancel
 	return context.WithDeadline(context.WithValue(ctx, Key{}, limit), limit)
 }
 
-// Of returns the time limit that ctx carries, or the zero Time.
+// Of returns the time limit that ctx carries, or the zero Time. A context that has been
+// detached from the handler's, as by [context.WithoutCancel], has none.
 func Of(ctx context.Context) time.Time {
+	deadline, ok := ctx.Deadline()
+	if !ok {
+		return time.Time{}
+	}
 	limit, _ := ctx.Value(Key{}).(time.Time)
+	if deadline.After(limit) {
+		return time.Time{}
+	}
 	return limit
 }
