@@ -124,7 +124,9 @@ func (s *scope) value(named redact.Field, f *zapcore.Field, r *recorder) bool {
 	case zapcore.Uint64Type, zapcore.Uint32Type, zapcore.Uint16Type, zapcore.Uint8Type, zapcore.UintptrType:
 		text, changed = named.Uint(uint64(f.Integer))
 	case zapcore.BoolType, zapcore.SkipType:
-	case zapcore.DurationType, zapcore.TimeType, zapcore.TimeFullType, zapcore.Complex128Type, zapcore.Complex64Type:
+	case zapcore.DurationType, zapcore.TimeType, zapcore.TimeFullType:
+		text, changed = named.Time()
+	case zapcore.Complex128Type, zapcore.Complex64Type:
 		text, changed = named.Whole()
 	case zapcore.Float64Type, zapcore.Float32Type:
 		text, changed = named.Float(floatOf(f))

@@ -16,18 +16,26 @@ import (
 // name and status, and the attributes of it and of its events, links, scope and
 // resource. A nil redactor means [redact.Default].
 //
-// A span is exported after its request has ended, so the request's own credentials are
-// masked only where a key, a shape or a known value gives them away.
+// The secrets of a request or a message are masked in the spans of its trace too, under
+// any key or none, although they are exported after it has ended. They never mask a
+// span's name, or attributes such as http.route and client.address. If the trace starts
+// only inside Belay's middleware, add [NewSecretsProcessor] to the tracer provider.
 func NewSpanExporter(next sdktrace.SpanExporter, r *redact.Redactor) sdktrace.SpanExporter {
 	if next == nil {
 		panic("otel: NewSpanExporter: the exporter is nil")
 	}
-	return exporter{next, r}
+	return exporter{next, r, watchSecrets(r)}
 }
 
 type exporter struct {
 	sdktrace.SpanExporter
 	redactor *redact.Redactor
+	secrets  *traceSecrets
+}
+
+func (e exporter) Shutdown(ctx context.Context) error {
+	e.secrets.stop()
+	return e.SpanExporter.Shutdown(ctx)
 }
 
 func (e exporter) ExportSpans(ctx context.Context, spans []sdktrace.ReadOnlySpan) error {
@@ -48,6 +56,13 @@ func (e exporter) ExportSpans(ctx context.Context, spans []sdktrace.ReadOnlySpan
 	return e.SpanExporter.ExportSpans(ctx, out)
 }
 
+// describesRequest has the attributes that a request's secrets do not mask. A client
+// chooses those secrets, and must not be able to blank its own address with one.
+var describesRequest = map[attribute.Key]bool{
+	"http.route": true, "http.request.method": true, "client.address": true, "network.peer.address": true,
+	"server.address": true, "rpc.method": true, "rpc.service": true, "messaging.destination.name": true,
+}
+
 // redactedSpan is worked out once, since an exporter can ask for a part many times.
 type redactedSpan struct {
 	sdktrace.ReadOnlySpan
@@ -65,15 +80,22 @@ func (e exporter) redact(f redact.Field, s sdktrace.ReadOnlySpan, res *resource.
 		ReadOnlySpan: s, name: e.redactor.String(s.Name()), status: s.Status(),
 		events: slices.Clone(s.Events()), links: slices.Clone(s.Links()), scope: s.InstrumentationScope(), resource: res,
 	}
-	out.status.Description = e.redactor.String(out.status.Description)
-	out.attributes, _ = redactAttributes(f, s.Attributes())
+	inRequest := e.secrets.forExport(s.SpanContext())
+	out.status.Description = inRequest.String(out.status.Description)
+	out.attributes, _ = redactAttributes(inRequest.Record(), s.Attributes())
+	for i, kv := range s.Attributes() {
+		if describesRequest[kv.Key] && out.attributes[i] != kv {
+			own, _ := redactAttributes(f, []attribute.KeyValue{kv})
+			out.attributes[i] = own[0]
+		}
+	}
 	for i := range out.events {
 		event := &out.events[i]
-		event.Name = e.redactor.String(event.Name)
-		event.Attributes, _ = redactAttributes(f, event.Attributes)
+		event.Name = inRequest.String(event.Name)
+		event.Attributes, _ = redactAttributes(inRequest.Record(), event.Attributes)
 	}
 	for i := range out.links {
-		out.links[i].Attributes, _ = redactAttributes(f, out.links[i].Attributes)
+		out.links[i].Attributes, _ = redactAttributes(inRequest.Record(), out.links[i].Attributes)
 	}
 	if attrs, changed := redactAttributes(f, out.scope.Attributes.ToSlice()); changed {
 		out.scope.Attributes = attribute.NewSet(attrs...)

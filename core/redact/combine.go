@@ -24,15 +24,13 @@ type redactingHandler interface {
 func combine(first redactingHandler, others []slog.Handler) *Redactor {
 	base := first.given().orDefault()
 	settings := *base.settings
-	settings.Names.Secret = slices.Clone(settings.Names.Secret)
 	for _, other := range others {
-		for _, key := range other.(redactingHandler).given().orDefault().settings.Names.Secret {
-			if !slices.Contains(settings.Names.Secret, key) {
-				settings.Names.Secret = append(settings.Names.Secret, key)
-			}
-		}
+		names := other.(redactingHandler).given().orDefault().settings.Names
+		settings.Names.Secret = appendMissing(settings.Names.Secret, names.Secret)
+		settings.Names.Phone = appendMissing(settings.Names.Phone, names.Phone)
 	}
-	if len(settings.Names.Secret) == len(base.settings.Names.Secret) {
+	known := base.settings.Names
+	if len(settings.Names.Secret) == len(known.Secret) && len(settings.Names.Phone) == len(known.Phone) {
 		return first.given()
 	}
 	engine, err := scan.New(settings)
@@ -45,4 +43,15 @@ func combine(first redactingHandler, others []slog.Handler) *Redactor {
 	combined.plans = typeplan.NewCache(base.plans.Rules(), engine.Keys.Class)
 	combined.original = &combined
 	return &combined
+}
+
+// appendMissing returns list and those of keys that it lacks. It does not change list.
+func appendMissing(list, keys []string) []string {
+	list = slices.Clip(list)
+	for _, key := range keys {
+		if !slices.Contains(list, key) {
+			list = append(list, key)
+		}
+	}
+	return list
 }

@@ -48,6 +48,8 @@ func (f Field) inherit(name string, class keys.Class) keys.Class {
 		return keys.Secret | class&keys.Plain
 	case class.Is(keys.Sensitive | keys.Exempt):
 		return class
+	case f.class.Is(keys.Phone) && scan.NamesID(name):
+		return class
 	case f.class.Is(keys.Phone):
 		return class | keys.Phone
 	case f.class.Is(keys.Lead):
@@ -102,6 +104,15 @@ func (f Field) Whole() (string, bool) {
 		return "", false
 	}
 	return f.r.mask(DetectKey), true
+}
+
+// Time returns the replacement for a time or a duration, if the field's name masks
+// it. A name such as token_refreshed does not, though it would mask a string.
+func (f Field) Time() (string, bool) {
+	if f.class.Is(keys.Qualified | keys.Generated) {
+		return "", false
+	}
+	return f.Whole()
 }
 
 // Unreadable returns the replacement for a value that is past a limit, or whose
@@ -167,7 +178,7 @@ func (f Field) Float(value float64) (string, bool) {
 	if value == math.Trunc(value) && math.Abs(value) < 1<<63 {
 		return f.Int(int64(value))
 	}
-	if !f.Sensitive() {
+	if !f.Sensitive() || f.class.Is(keys.Qualified) {
 		return "", false
 	}
 	return f.number(strconv.FormatFloat(value, 'f', -1, 64))

@@ -131,7 +131,7 @@ func (w *walk) inspectValue(f Field, v reflect.Value, p *typeplan.Plan) *patch {
 			found = w.newPatch(f, v, hideHints)
 		}
 	}
-	if methods&(typeplan.Protobuf|typeplan.LogValuer) != 0 {
+	if (p.Methods|p.AddressMethods)&(typeplan.Protobuf|typeplan.LogValuer) != 0 {
 		found = w.inspectMethods(f, v, p, found)
 	}
 	return found

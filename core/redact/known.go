@@ -66,7 +66,11 @@ func (r *Redactor) For(ctx context.Context) *Redactor {
 		return r
 	}
 	if r != r.original {
-		return r.with(r.local.Union(local))
+		union := r.local.Union(local)
+		if union == r.local {
+			return r
+		}
+		return r.with(union)
 	}
 	// Each record of a request asks again, so the set keeps the answer.
 	scoped, _ := local.Memo.Load().(*Redactor)
@@ -83,3 +87,10 @@ func (r *Redactor) with(local *valueset.Few) *Redactor {
 	scoped.local = local
 	return &scoped
 }
+
+// WatchContexts calls notify with each context that is given secrets, or that can
+// learn them from a body, until stop is called. It is for writing an adapter that
+// redacts after a request has ended, as a span exporter does: notify can keep the
+// result of [Redactor.For]. It runs inside the request, so it must be quick and safe
+// for concurrent use.
+func WatchContexts(notify func(ctx context.Context)) (stop func()) { return valueset.Watch(notify) }

@@ -26,9 +26,9 @@ func (f Field) Among(count int, field func(i int) (name, text string)) (Field, b
 	count = min(count, maxFields)
 	w := f.r.borrow()
 	defer w.release()
-	for i := range count {
+	for i := 0; i < count && scan.NamesArguments(f.name); i++ {
 		_, text := field(i)
-		if classes := argumentClasses(w, f.name, text); classes != nil {
+		if classes := w.ArgumentClasses(text); classes != nil {
 			withArguments := *f.r
 			withArguments.arguments = classes
 			f.r = &withArguments
@@ -70,11 +70,13 @@ func isNamedBySibling(w *workspace, name string, count int, field func(i int) (n
 func dependsOnSiblings(name string) bool {
 	const lowerCase = 0x20202020
 	if len(name) < 4 {
-		return false
+		return name == "v" || name == "val"
 	}
 	switch binary.BigEndian.Uint32([]byte(name[len(name)-4:])) | lowerCase {
 	case 'a'<<24 | 'l'<<16 | 'u'<<8 | 'e', // value
 		'l'<<24 | 'u'<<16 | 'e'<<8 | 's', // values
+		'd'<<24 | 'a'<<16 | 't'<<8 | 'a', // data
+		't'<<24 | 'e'<<16 | 'n'<<8 | 't', // content
 		'a'<<24 | 'r'<<16 | 'g'<<8 | 's', // args
 		'r'<<24 | 'a'<<16 | 'm'<<8 | 's', // params
 		'v'<<24 | 'a'<<16 | 'r'<<8 | 's', // vars
@@ -85,12 +87,6 @@ func dependsOnSiblings(name string) bool {
 		return true
 	}
 	return false
-}
-
-// argumentClasses returns the class of each placeholder in statement, if name is
-// that of a statement's arguments and any of them is sensitive.
-func argumentClasses(w *workspace, name, statement string) []keys.Class {
-	return nil
 }
 
 // Element returns the field for element i of a list, counted from zero. That is f

@@ -102,7 +102,7 @@ func (f Field) scalar(v slog.Value) (string, bool) {
 	case slog.KindFloat64:
 		return f.Float(v.Float64())
 	case slog.KindDuration, slog.KindTime:
-		return f.Whole()
+		return f.Time()
 	default:
 		return "", false
 	}

@@ -217,7 +217,7 @@ func (f *Few) Append(dst []Span, s string) []Span {
 	return f.given.append(dst, s)
 }
 
-// Union returns the set of the values in f or g.
+// Union returns the set of the values in f or g. That is f itself if g adds none.
 func (f *Few) Union(g *Few) *Few {
 	if f == nil || f == g {
 		return g
@@ -232,11 +232,14 @@ func (f *Few) Union(g *Few) *Few {
 			union.given.values++
 		}
 	}
-	union.given.buildFilter()
 	for _, l := range g.learners {
 		if !slices.Contains(f.learners, l) {
 			union.learners = append(union.learners, l)
 		}
 	}
+	if union.given.values == f.given.values && len(union.learners) == len(f.learners) {
+		return f
+	}
+	union.given.buildFilter()
 	return union
 }
