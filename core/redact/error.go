@@ -8,8 +8,8 @@ import (
 )
 
 // Err redacts an error: its message, its longer form under %+v, and the errors
-// that an Errors method lists. The struct tags of the errors that it wraps hold too. The replacement answers errors.Is as the original
-// does, but does not unwrap to it.
+// that an Errors method lists. The struct tags of the errors that it wraps hold too.
+// The replacement answers errors.Is as the original does, but does not unwrap to it.
 func (f Field) Err(err error) (error, bool) { //nolint:revive // The error is the value, not a failure.
 	return f.err(err, 0)
 }
@@ -19,30 +19,30 @@ func (f Field) err(err error, depth int) (error, bool) { //nolint:revive // As a
 	if isNil(v) {
 		return err, false
 	}
-	var out redactedError
-	var changed bool
-	out.text, changed = f.selfRendered(v, err.Error)
-	out.verbose = out.text
+	text, changed := f.selfRendered(v, err.Error)
+	verbose := text
 	if _, ok := err.(fmt.Formatter); ok {
-		verbose, also := f.selfRendered(v, func() string { return fmt.Sprintf("%+v", err) })
-		out.verbose, changed = verbose, changed || also
+		var verboseChanged bool
+		verbose, verboseChanged = f.selfRendered(v, func() string { return fmt.Sprintf("%+v", err) })
+		changed = changed || verboseChanged
 	}
 	var causes []error
 	if group, ok := err.(interface{ Errors() []error }); ok {
 		const maxGroupDepth = 8
-		if depth == maxGroupDepth || !guard(func() { causes = append(causes, group.Errors()...) }) {
+		isReadable := depth < maxGroupDepth && guard(func() { causes = append(causes, group.Errors()...) })
+		if !isReadable {
 			return redactedError{text: f.Unreadable()}, true
 		}
 		for i, cause := range causes {
-			var also bool
-			causes[i], also = f.err(cause, depth+1)
-			changed = changed || also
+			var causeChanged bool
+			causes[i], causeChanged = f.err(cause, depth+1)
+			changed = changed || causeChanged
 		}
 	}
 	if !changed {
 		return err, false
 	}
-	out.is = matcher(err)
+	out := redactedError{text: text, verbose: verbose, is: matcher(err)}
 	if causes != nil {
 		return &redactedGroupError{out, causes}, true
 	}

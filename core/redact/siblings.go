@@ -125,7 +125,7 @@ func (f Field) Strings(list []string) ([]string, bool) {
 		}
 		w.out = jsonbytes.AppendExact(jsonbytes.AppendSeparator(w.out), out[i])
 	}
-	if f.Sensitive() {
+	if f.hidesAll() {
 		return out, changed
 	}
 	var masked bool

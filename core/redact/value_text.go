@@ -140,7 +140,7 @@ func (w *textWalk) writeContents(f Field, v reflect.Value, p *typeplan.Plan) (_ 
 	case v.CanInt() || v.CanUint() || v.CanFloat() && math.Abs(v.Float()) <= math.MaxFloat64:
 		text, _ = scalarText(v)
 	default:
-		text = "0" // An address, or something else that only a name can mask.
+		text = "{}" // An address, or something else that only a name can mask.
 	}
 	w.out = append(w.out, text...)
 	return scalarNode, text

@@ -116,5 +116,5 @@ func (f Field) member(v reflect.Value, m *typeplan.Field) (child Field, unseen b
 // isUnseenIn reports whether f is sensitive only by its own name and its parent's
 // together, as "number" is in "card".
 func (f Field) isUnseenIn(parent Field) bool {
-	return f.Sensitive() && !parent.Sensitive() && parent.class.Is(keys.Lead)
+	return f.Sensitive() && parent.class.Is(keys.Lead) && !parent.hidesAll() && !parent.class.Is(keys.Phone)
 }

@@ -59,6 +59,18 @@ func slogLogger(name string, json, with bool, handler func(io.Writer) slog.Handl
 	}}
 }
 
+func slogOwnLogger(name string, with bool) logger {
+	bare := slogLogger(name, true, with, slogJSON)
+	own := slogLogger(name, true, with, func(w io.Writer) slog.Handler { return slogredact.NewJSONHandler(w, noTime, nil) })
+	return logger{name, true, func(w io.Writer, redacted bool, message, key string, value any) {
+		if redacted {
+			own.log(w, false, message, key, value)
+		} else {
+			bare.log(w, false, message, key, value)
+		}
+	}}
+}
+
 func zapLogger(name string, json, with, asCore bool) logger {
 	return logger{name, json, func(w io.Writer, redacted bool, message, key string, value any) {
 		config := zapcore.EncoderConfig{MessageKey: "msg", EncodeTime: zapcore.RFC3339TimeEncoder, EncodeDuration: zapcore.StringDurationEncoder}
@@ -98,6 +110,8 @@ func slogJSON(w io.Writer) slog.Handler { return slog.NewJSONHandler(w, noTime) 
 func slogText(w io.Writer) slog.Handler { return slog.NewTextHandler(w, noTime) }
 
 var loggers = []logger{
+	slogOwnLogger("NewJSONHandler", false),
+	slogOwnLogger("NewJSONHandler With", true),
 	slogLogger("slog JSON", true, false, slogJSON),
 	slogLogger("slog JSON With", true, true, slogJSON),
 	slogLogger("slog text", false, false, slogText),
