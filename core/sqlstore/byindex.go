@@ -90,9 +90,8 @@ var primaryHint = dialect.Variants[string]{MySQL: " FORCE INDEX (PRIMARY)", SQLi
 const maxList = 512
 
 // paddedLength returns the length to which a list of n items is padded. With a power of two,
-// a driver has few statements to prepare and cache. With at least two, PostgreSQL cannot take
-// a column for a constant, and then prefer an index that only gives the order.
-func paddedLength(n int) int { return max(1<<bits.Len(uint(n-1)), 2) }
+// a driver has few statements to prepare and cache.
+func paddedLength(n int) int { return 1 << bits.Len(uint(n-1)) }
 
 // padded returns items as arguments, with the last one repeated up to the [paddedLength].
 func padded[T any](items []T) []any {

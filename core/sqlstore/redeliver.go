@@ -3,12 +3,14 @@ package sqlstore
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"sync"
 	"time"
 
 	"github.com/belay/belay/core/idempotent"
 	"github.com/belay/belay/core/internal/delivery"
+	"github.com/belay/belay/core/internal/dialect"
 	"github.com/belay/belay/core/internal/relay"
 	"github.com/belay/belay/core/internal/sqldb"
 	"github.com/belay/belay/core/sqlstore/driver"
@@ -76,11 +78,13 @@ func (r *redelivery) step(ctx context.Context) (time.Duration, error) {
 
 // inState returns the consumer's oldest letters with a stored state.
 func (r *redelivery) inState(ctx context.Context, state LetterState, limit int) (letters []DeadLetter, err error) {
-	// Written as ranges, the conditions leave PostgreSQL only one index that gives the order.
+	// With a range of states, only one index gives PostgreSQL the order. MariaDB would sort.
+	const plain = "state = '%[1]s' ORDER BY seq"
+	condition := dialect.Variants[string]{Postgres: "state BETWEEN '%[1]s' AND '%[1]s' ORDER BY state, seq", MySQL: plain, SQLite: plain}
 	query := selectLetters + indexHint(r.db.Dialect, "belay_dead_letters_state") +
-		" WHERE consumer = ? AND state BETWEEN ? AND ? ORDER BY state, seq LIMIT ?"
+		" WHERE consumer = ? AND " + fmt.Sprintf(condition.For(r.db.Dialect), state) + " LIMIT ?"
 	err = byIndex(ctx, r.db, func(ctx context.Context, x driver.Executor) (err error) {
-		letters, err = sqldb.ReadBatch(ctx, x, scanLetter, r.db.Bind(query), []byte(r.consumer.Name()), string(state), string(state), limit)
+		letters, err = sqldb.ReadBatch(ctx, x, scanLetter, r.db.Bind(query), []byte(r.consumer.Name()), limit)
 		return err
 	})
 	return letters, err
@@ -151,7 +155,7 @@ func (d *DeadLetters) unparkFirst(ctx context.Context, lane []byte) error {
 	var first []relay.Entry
 	isParked := make(map[int64]bool)
 	err := byIndex(ctx, d.db, func(ctx context.Context, x driver.Executor) (err error) {
-		first, err = d.letterEntries(ctx, x, isParked, "lane IN (?, ?)", lane, lane, 1) // See paddedLength.
+		first, err = d.letterEntries(ctx, x, isParked, "lane IN (?, ?)", lane, []byte(noLane), 1) // See laneList.
 		return err
 	})
 	if err != nil || len(first) == 0 || !isParked[first[0].Seq] {

@@ -1,6 +1,7 @@
 package sqlstore
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -133,19 +134,22 @@ func (r outboxReader) LanesAfter(ctx context.Context, lane string, limit int) ([
 	return r.entries(ctx, selectEntry+r.by(laneIndex)+" WHERE lane > ? ORDER BY lane, seq LIMIT ?", laneCursor(lane), limit)
 }
 
-// laneCursor is the argument for a sweep's position. Some drivers send an empty value as
-// NULL, so the start is a byte that comes before every lane.
-func laneCursor(lane string) []byte {
-	if lane == "" {
-		return []byte{0}
-	}
-	return []byte(lane)
-}
+// noLane sorts before every lane, and is none. It is not empty, as some drivers send that as NULL.
+const noLane = "\x00"
 
+// laneCursor is the argument for a sweep's position.
+func laneCursor(lane string) []byte { return []byte(cmp.Or(lane, noLane)) }
+
+// laneList returns the arguments for a list of lanes. A single lane gets noLane for company.
+// Otherwise a planner takes the lane for a constant, and then MariaDB sorts all its rows, and
+// PostgreSQL may look for them in the primary key.
 func laneList(lanes []string) []any {
 	values := make([][]byte, len(lanes))
 	for i, lane := range lanes {
 		values[i] = []byte(lane)
+	}
+	if len(values) == 1 {
+		values = append(values, []byte(noLane))
 	}
 	return padded(values)
 }

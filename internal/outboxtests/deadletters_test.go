@@ -251,3 +251,29 @@ func TestADeadLetterWaitsOutAnOutage(t *testing.T) {
 		equal(t, "letters", s.states(), "a1 dead")
 	})
 }
+
+// An older release deletes a letter and tells no one, as does an operator with SQL.
+func TestParkedLettersRunAfterTheLetterBeforeThemIsDeletedByHand(t *testing.T) {
+	each(t, backends, func(t *testing.T, f *fixture) {
+		s := f.service("ledger", true)
+		s.failing.Store("a1", errRefused)
+		s.failing.Store("b1", errRefused)
+		s.deliver(events("a1", "a2", "a3", "b1", "b2")...)
+		f.exec("DELETE FROM belay_dead_letters WHERE message_id = " + map[bool]string{true: "CAST('a1' AS BLOB)", false: "'a1'"}[f.Dialect == sqlstore.SQLite])
+		s.redeliver()
+		await(t, "letters", s.states, "b1 dead, b2 parked")
+		equal(t, "handled", s.handled.ids(), []string{"a2", "a3"})
+	})
+}
+
+// The sweep would find it too, but in a large table only after a long time.
+func TestDroppingALetterMarksTheNextToRun(t *testing.T) {
+	each(t, backends, func(t *testing.T, f *fixture) {
+		s := f.service("ledger", true)
+		s.failing.Store("a1", errRefused)
+		s.deliver(events("a1", "a2", "a3")...)
+		must(t, s.letters.Drop(t.Context(), s.all()[0].ID))
+		equal(t, "as they are shown", s.states(), "a2 parked, a3 parked")
+		equal(t, "as they are stored", f.rows("SELECT state, revision FROM belay_dead_letters ORDER BY seq"), []string{`"retry" "0"`, `"parked" "1"`})
+	})
+}

@@ -3,11 +3,18 @@ package outboxtests
 import (
 	"context"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/jackc/pgx/v5"
+
+	"github.com/belay/belay/contrib/kafka"
+	"github.com/belay/belay/contrib/pgxstore"
 	"github.com/belay/belay/core/idempotent"
 	"github.com/belay/belay/core/sqlstore"
+	"github.com/belay/belay/internal/testenv"
 )
 
 func TestPublishedIfAndOnlyIfCommitted(t *testing.T) {
@@ -98,5 +105,73 @@ func TestABadMessageEnqueuesNothing(t *testing.T) {
 		must(t, o.EnqueueTx(t.Context(), tx, message{Topic: "t", Value: make([]byte, 1999)}))
 		must(t, tx.Commit())
 		equal(t, "rows", f.count("belay_outbox"), 1)
+	})
+}
+
+func TestAnotherDatabasesTransactionIsRefused(t *testing.T) {
+	each(t, backends, func(t *testing.T, f *fixture) {
+		other := &fixture{t: t, native: f.native, Database: f.create(t)}
+		other.db = other.Migrated(t)
+		o := newOutbox(f.store())
+		enqueueIn := func(s *sqlstore.Store) error {
+			_, err := s.Do(t.Context(), idempotent.Op{Key: "k"}, func(ctx context.Context) ([]byte, error) { return nil, o.Enqueue(ctx, events("a1")...) })
+			return err
+		}
+		wantErr(t, enqueueIn(other.store()), sqlstore.ErrWrongDatabase)
+		tx, err := other.db.BeginTx(t.Context(), nil)
+		must(t, err)
+		wantErr(t, o.EnqueueTx(t.Context(), tx, events("a2")...), sqlstore.ErrWrongDatabase)
+		must(t, tx.Commit())
+
+		must(t, enqueueIn(f.store())) // Another pool on the same database.
+		equal(t, "rows here and there", []int{f.count("belay_outbox"), other.count("belay_outbox")}, []int{1, 0})
+	})
+}
+
+func TestEnqueuingNeedsNoSecondConnection(t *testing.T) {
+	each(t, backends, func(t *testing.T, f *fixture) {
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		if f.native {
+			pool := f.pgxPool()
+			for range pool.Config().MaxConns - 1 {
+				conn, err := pool.Acquire(ctx)
+				must(t, err)
+				defer conn.Release()
+			}
+			must(t, pgx.BeginFunc(ctx, pool, func(tx pgx.Tx) error {
+				return pgxstore.EnqueueTx(ctx, newOutbox(pgxstore.New(pool)), tx, events("a1")...)
+			}))
+			return
+		}
+		var log logBuffer
+		db := f.Open(t)
+		db.SetMaxOpenConns(1)
+		tx, err := db.BeginTx(ctx, nil)
+		must(t, err)
+		must(t, newOutbox(sqlstore.New(db, f.Dialect), log.option()).EnqueueTx(ctx, tx, events("a1")...))
+		must(t, tx.Commit())
+		equal(t, "warnings", log.count("could not check"), 0)
+	})
+}
+
+// Each of these is the largest message of its shape that Enqueue takes by default.
+func TestWhatIsAcceptedByDefaultFitsKafkasDefaults(t *testing.T) {
+	each(t, sqlite, func(t *testing.T, f *fixture) {
+		topic := testenv.Kafka(t, 1)
+		o := newOutbox(f.store())
+		tx, err := f.db.BeginTx(t.Context(), nil)
+		must(t, err)
+		wantErr(t, o.EnqueueTx(t.Context(), tx, message{Topic: topic.Name, Value: make([]byte, 999_950)}), sqlstore.ErrInvalidMessage)
+		for _, headers := range []int{0, 5000} {
+			m := message{Topic: topic.Name, Headers: slices.Repeat(idempotent.Headers{{Name: "A", Value: "b"}}, headers)}
+			m.Value = make([]byte, 999_001-len(topic.Name)-18*headers)
+			wantErr(t, o.EnqueueTx(t.Context(), tx, m), sqlstore.ErrInvalidMessage)
+			m.Value = m.Value[1:]
+			must(t, o.EnqueueTx(t.Context(), tx, m))
+		}
+		must(t, tx.Commit())
+		relay(t, o, kafka.Publisher(topic.Client(t)))
+		f.awaitCount("belay_outbox", 0)
 	})
 }

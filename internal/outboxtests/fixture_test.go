@@ -57,7 +57,7 @@ func each(t *testing.T, on []backend, test func(*testing.T, *fixture)) {
 			t.Run(b.name, func(t *testing.T) {
 				databases <- struct{}{}
 				t.Cleanup(func() { <-databases })
-				f := &fixture{Database: b.create(t), t: t, native: b.name == "pgxstore"}
+				f := &fixture{Database: b.create(t), create: b.create, t: t, native: b.name == "pgxstore"}
 				f.db = f.Migrated(t)
 				f.exec("CREATE TABLE ledger (entry VARCHAR(100) NOT NULL)")
 				test(t, f)
@@ -71,6 +71,7 @@ var databases = make(chan struct{}, 8)
 
 type fixture struct {
 	testenv.Database
+	create func(testenv.T) testenv.Database // makes another of its kind
 	t      *testing.T
 	native bool    // whether stores are on pgxpool
 	db     *sql.DB // for the test's own statements

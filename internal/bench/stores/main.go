@@ -1,4 +1,4 @@
-// Command stores measures the idempotent stores and the consumer, on the servers that testenv names.
+// Command stores measures the idempotent stores, the consumer and the relay, on the servers that testenv names.
 package main
 
 import (
@@ -16,10 +16,14 @@ import (
 )
 
 func main() {
+	if dsn := os.Getenv(producerVariable); dsn != "" {
+		produce(dsn)
+		return
+	}
 	env := new(environment)
 	defer env.close()
 	bench.Main(func() []bench.Table {
-		return slices.Concat([]bench.Table{roundTrips(env), replayStorm(env)}, newKeys(env), consumers(env))
+		return slices.Concat([]bench.Table{roundTrips(env), replayStorm(env)}, newKeys(env), consumers(env), relays(env))
 	})
 }
 
