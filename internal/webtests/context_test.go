@@ -2,8 +2,10 @@ package webtests
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"testing"
+	"time"
 
 	"github.com/gin-gonic/gin"
 	"github.com/labstack/echo/v4"
@@ -12,6 +14,7 @@ import (
 	belayotel "github.com/belay/belay/contrib/otel"
 	"github.com/belay/belay/core/idempotent"
 	"github.com/belay/belay/core/sqlstore"
+	"github.com/belay/belay/core/web"
 	"github.com/belay/belay/internal/frameworks"
 )
 
@@ -57,6 +60,21 @@ func TestAnEnqueuedMessageHasTheRequestsTrace(t *testing.T) {
 			if got != want {
 				t.Errorf("with the tracer %s, the message has the traceparent %q, want %q", key, got, want)
 			}
+		}
+	})
+}
+
+func TestNoTransactionBeginsPastTheTimeLimit(t *testing.T) {
+	eachLedger(t, func(t *testing.T, f frameworks.Framework, l ledger) {
+		// On a busy machine the limit can pass before the handler runs, which also gives 503.
+		err := context.DeadlineExceeded
+		s := start(t, f, func(ctx context.Context, _ http.ResponseWriter, r *http.Request) error {
+			<-r.Context().Done()
+			_, err = sqlstore.Tx(ctx)
+			return nil
+		}, l.guard(t, web.WithHandlerTimeout(100*time.Millisecond)))
+		if got := s.send(payment("k")).Code; got != 503 || !errors.Is(err, context.DeadlineExceeded) {
+			t.Errorf("got %d, and Tx returned %v", got, err)
 		}
 	})
 }

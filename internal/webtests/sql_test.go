@@ -23,13 +23,18 @@ type ledger struct {
 	store *sqlstore.Store
 }
 
+func newLedger(t *testing.T, d testenv.Database) ledger {
+	db := d.Migrated(t)
+	if _, err := db.ExecContext(t.Context(), "CREATE TABLE ledger (n INT)"); err != nil {
+		t.Fatal(err)
+	}
+	return ledger{d, db, sqlstore.New(db, d.Dialect)}
+}
+
 func eachLedger(t *testing.T, test func(*testing.T, frameworks.Framework, ledger)) {
 	testenv.EachDatabase(t, func(t *testing.T, d testenv.Database) {
-		db := d.Migrated(t)
-		if _, err := db.ExecContext(t.Context(), "CREATE TABLE ledger (n INT)"); err != nil {
-			t.Fatal(err)
-		}
-		frameworks.Each(t, func(t *testing.T, f frameworks.Framework) { test(t, f, ledger{d, db, sqlstore.New(db, d.Dialect)}) })
+		l := newLedger(t, d)
+		frameworks.Each(t, func(t *testing.T, f frameworks.Framework) { test(t, f, l) })
 	})
 }
 
