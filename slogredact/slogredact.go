@@ -27,7 +27,7 @@ import (
 // well: see [redact.ContextWithSecrets].
 //
 // It changes nothing that the caller owns, and a value with nothing to mask
-// reaches next as it is. To read a value it calls its String, Error or Marshal
+// reaches next as it is. To read a value it may call its String, Error or Marshal
 // method, so next's call of that method is a second one.
 //
 // To wrap the default logger, make a new handler for it. Passing the result of

@@ -10,6 +10,18 @@
 // Both read the message and every field, change nothing that the caller owns,
 // and pass on a field with nothing to mask as it is. To read a marshaller,
 // Stringer or error they call its method, so zap's call is a second one.
+//
+// # Encoder or core
+//
+// An encoder is a little faster. A core serves destinations that have no encoder,
+// and sees more. In With, zap turns an error, a Stringer or an inline object into text
+// before an encoder gets it, so only a core can apply its struct tags. And only a
+// core can mask the message that Panic raises.
+//
+// # Requests
+//
+// Zap's methods take no context, so give a record the field [Context] to have the
+// secrets of its request masked. [Slog] connects a zap logger to Belay's middleware.
 package zapredact
 
 import (

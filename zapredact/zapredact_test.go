@@ -188,3 +188,32 @@ func TestCoreReportsWriteErrors(t *testing.T) {
 		t.Errorf("got %q", reported.String())
 	}
 }
+
+// patient writes its tagged field under another name.
+type patient struct {
+	Address string `redact:"mask"`
+}
+
+func (p patient) MarshalLogObject(e zapcore.ObjectEncoder) error {
+	e.AddString("note", "lives at "+p.Address)
+	return nil
+}
+
+func TestTagsHoldThroughAMarshaler(t *testing.T) {
+	for how, got := range outputs(zap.Objects("list", []patient{{secret}}), zap.Object("one", patient{secret}), zap.String("other", secret)) {
+		if want := bare(zap.Objects("list", []patient{{mask}}), zap.Object("one", patient{mask}), zap.String("other", secret)); got != want {
+			t.Errorf("%s: got %s", how, got)
+		}
+	}
+}
+
+// A core that has no encoder may print a value with fmt, which shows more than JSON does.
+func TestAnotherKindOfCoreGetsBothFormsRedacted(t *testing.T) {
+	observed, logs := observer.New(zap.InfoLevel)
+	encoding := zapcore.NewCore(encoder(), &zaptest.Discarder{}, zap.InfoLevel)
+	core := zapcore.NewSamplerWithOptions(zapcore.NewTee(encoding, observed), time.Hour, 1, 0)
+	zap.New(zapredact.NewCore(core, nil)).Info("m", zap.Any("v", struct{ password string }{secret}))
+	if got := fmt.Sprintf("%+v", logs.All()[0].Context[0].Interface); got != "{password:[REDACTED]}" {
+		t.Errorf("got %s", got)
+	}
+}

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"io"
 	"log/slog"
+	"os"
 	"strings"
 	"testing"
 	"testing/slogtest"
@@ -74,4 +75,10 @@ func TestSetDefaultReachesEarlierLoggers(t *testing.T) {
 	if out.String() != `{"voucher":"[REDACTED]"}`+"\n" {
 		t.Errorf("got %s", &out)
 	}
+}
+
+func ExampleSlog() {
+	logger := zerologredact.Slog(zerolog.New(os.Stdout)) // Give this to the Logger middleware.
+	logger.Info("request", "query", "token=k9Zq2x")
+	// Output: {"level":"info","query":"token=[REDACTED]","message":"request"}
 }

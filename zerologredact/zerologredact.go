@@ -2,12 +2,19 @@
 //
 //	log := zerolog.New(zerologredact.NewWriter(os.Stderr, nil))
 //
+// [Slog] connects a zerolog logger to Belay's middleware.
+//
 // # Struct tags
 //
-// A writer sees only JSON, in which struct tags are gone. So importing this
-// package wraps [zerolog.InterfaceMarshalFunc], and every zerolog logger in the
-// program honours redact tags, with the default mask. A program that sets that
-// variable itself should call the earlier value from its own function.
+// A writer sees only JSON, in which struct tags and Go's names are gone. So
+// importing this package wraps [zerolog.InterfaceMarshalFunc] and
+// [zerolog.ErrorMarshalFunc], which mask what only a Go value shows. Every zerolog
+// logger in the program shares them, so they apply each redactor that was given to
+// [NewWriter]. A program that sets either variable itself should call the earlier
+// value from its own function.
+//
+// Zerolog has no such hook for an event's Stringer and Object methods, so tags do
+// not apply there. Nor can the message that Panic raises be masked.
 //
 // # Request secrets
 //

@@ -1,9 +1,11 @@
 package redact_test
 
 import (
+	"context"
 	"fmt"
 	"log"
 	"os"
+	"strconv"
 
 	"github.com/belay/belay/core/redact"
 )
@@ -44,4 +46,42 @@ func ExampleSecret() {
 	key := redact.NewSecret("hunter2")
 	fmt.Println(key, len(key.Reveal()))
 	// Output: [REDACTED] 7
+}
+
+func ExampleSetDefault() {
+	logger := log.New(redact.NewWriter(os.Stdout, nil), "", 0)
+
+	r, err := redact.New(redact.WithKeys("voucher"))
+	if err != nil {
+		log.Fatal(err)
+	}
+	redact.SetDefault(r)
+	defer redact.SetDefault(nil)
+
+	logger.Print("redeemed voucher=SPRING26")
+	// Output: redeemed voucher=[REDACTED]
+}
+
+func ExampleRedactor_ContextWithBody() {
+	r := redact.Default()
+	ctx := r.ContextWithBody(context.Background(), "application/json", []byte(`{"password":"quince7204Lw"}`))
+
+	_, err := strconv.Atoi("quince7204Lw")
+	fmt.Println(r.For(ctx).String(err.Error()))
+	// Output: strconv.Atoi: parsing "[REDACTED]": invalid syntax
+}
+
+func ExampleWithTag() {
+	r, err := redact.New(redact.WithTag("masq", "secret"))
+	if err != nil {
+		log.Fatal(err)
+	}
+	type patient struct {
+		Name    string
+		Address string `masq:"secret"`
+	}
+	// A logger adapter makes this call for each value.
+	masked, _ := r.Record().Child("patient").Value(patient{"ada", "12 St James's Square"}, redact.AsText)
+	fmt.Printf("%+v\n", masked)
+	// Output: {Name:ada Address:[REDACTED]}
 }
