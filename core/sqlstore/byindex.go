@@ -32,14 +32,13 @@ func byIndex(ctx context.Context, db *sqldb.DB, try func(context.Context, driver
 		}
 		x := &lazyTx{pool: db.Pool, first: settings}
 		err := try(ctx, x)
-		switch {
-		case x.tx == nil:
-			return err
-		case err != nil:
-			_ = x.tx.Rollback(ctx) // If this fails, so has the connection.
-			return err
+		if err == nil {
+			return x.commit(ctx)
 		}
-		return x.tx.Commit(ctx)
+		if x.tx != nil {
+			_ = x.tx.Rollback(ctx) // If this fails, so has the connection.
+		}
+		return err
 	})
 }
 
@@ -61,6 +60,16 @@ func (x *lazyTx) begin(ctx context.Context) error {
 	x.tx = tx
 	_, err = tx.Exec(ctx, x.first)
 	return err
+}
+
+// commit ends the transaction, if it has begun. A further statement begins another.
+func (x *lazyTx) commit(ctx context.Context) error {
+	tx := x.tx
+	if tx == nil {
+		return nil
+	}
+	x.tx = nil
+	return tx.Commit(ctx)
 }
 
 func (x *lazyTx) Exec(ctx context.Context, query string, args ...any) (int64, error) {

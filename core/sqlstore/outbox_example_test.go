@@ -75,3 +75,12 @@ func ExampleStore_Reconcile() {
 		log.Printf("reconciled: %+v, %v", counts, err)
 	}
 }
+
+// A message that the broker has refused 100 times, which takes about six minutes, moves to
+// the dead letters. The later messages with its key then go on.
+func ExampleWithRelayDeadLetter() {
+	ctx := context.Background()
+	letters := sqlstore.NewDeadLetters(store, nil)
+	outbox := sqlstore.NewOutbox(store, sqlstore.WithRelayDeadLetter(100, letters.Add))
+	log.Print(outbox.Relay(ctx, publish))
+}

@@ -43,7 +43,7 @@ func (o *Outbox) Relay(ctx context.Context, publish func(context.Context, idempo
 	})
 	l := &leader{
 		db:      o.db,
-		leases:  []string{"outbox", "outbox retries"},
+		leases:  []string{relayLease, "outbox retries"},
 		step:    r.step,
 		standBy: r.standBy,
 		failed:  r.failed,
@@ -66,6 +66,9 @@ func (o *Outbox) Relay(ctx context.Context, publish func(context.Context, idempo
 // Active reports whether a call of [Outbox.Relay] on this value is the one that works. It
 // is false while the relay stands by for another instance's.
 func (o *Outbox) Active() bool { return o.activeRelays.Load() > 0 }
+
+// relayLease is the row of belay_leaders that says which instance relays.
+const relayLease = "outbox"
 
 // indexCheckInterval is how often a relay looks whether the index of lanes exists.
 const indexCheckInterval = time.Minute

@@ -192,22 +192,40 @@ func (r outboxReader) Unheld(ctx context.Context, limit int) ([]relay.Entry, err
 	return r.entries(ctx, selectSized+r.bySeq()+" WHERE COALESCE(("+holder+"), 0) = 0 ORDER BY seq LIMIT ?", limit)
 }
 
+// mayBeUnconfirmed is true if a row can be visible before the synchronous standby has it.
+var mayBeUnconfirmed = dialect.Variants[string]{Postgres: "current_setting('synchronous_standby_names') <> ''", MySQL: "FALSE", SQLite: "FALSE"}
+
 func (r outboxReader) Load(ctx context.Context, seqs []int64) (rows []relay.Row, err error) {
+	var hasStandby bool
 	scan := func(from driver.Row, row *relay.Row) (int, error) {
 		var age int64
-		_, err := scanMessage(from, &row.Message, &row.Seq, &row.Attempts, &age)
+		_, err := scanMessage(from, &row.Message, &row.Seq, &row.Attempts, &age, &hasStandby)
 		row.Enqueued = time.Now().Add(-time.Duration(age) * time.Millisecond)
 		return 0, err // The scheduler has limited the size, and needs every row.
 	}
 	for chunk := range slices.Chunk(seqs, maxList) {
 		list := padded(chunk)
-		query := "SELECT " + messageSelection + ", seq, attempts, {now} - created_at FROM belay_outbox" + r.bySeq() +
-			" WHERE seq IN " + placeholders(len(list))
+		query := "SELECT " + messageSelection + ", seq, attempts, {now} - created_at, " + mayBeUnconfirmed.For(r.db.Dialect) +
+			" FROM belay_outbox" + r.bySeq() + " WHERE seq IN " + placeholders(len(list))
 		loaded, err := sqldb.ReadBatch(ctx, r.x, scan, r.db.Bind(query), list...)
 		if err != nil {
 			return nil, err
 		}
 		rows = append(rows, loaded...)
 	}
-	return rows, nil
+	if hasStandby {
+		err = r.awaitStandby(ctx)
+	}
+	return rows, err
+}
+
+// awaitStandby returns once the synchronous standby has every row that has been read. If a
+// commit's wait for the standby is cancelled, PostgreSQL shows its rows although a fail-over
+// would lose them, and a message cannot be taken back. The standby receives commits in order,
+// so it is enough to commit a write of the relay's own.
+func (r outboxReader) awaitStandby(ctx context.Context) error {
+	if _, err := r.x.Exec(ctx, r.db.Bind("UPDATE belay_leaders SET holder = holder WHERE job = ?"), []byte(relayLease)); err != nil {
+		return err
+	}
+	return cmp.Or(r.x.(*lazyTx).commit(ctx), ctx.Err())
 }

@@ -53,8 +53,8 @@ func onValkey(r *run) {
 	r.goTest("./internal/storetests", "./internal/rulestests")
 
 	// Redis as a tier in front of a database needs that database too.
-	r.setenv("BELAY_TEST_POSTGRES", testenv.StartPostgres(r).DSN)
 	r.setenv("BELAY_TEST_ONLY", "redis,postgres,sqlite")
+	r.setenv("BELAY_TEST_POSTGRES", testenv.StartPostgres(r).DSN)
 	r.goTest("-run=Tier|Front|Authority", "./internal/storetests")
 }
 

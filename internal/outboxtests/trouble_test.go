@@ -21,6 +21,7 @@ import (
 	belayotel "github.com/belay/belay/contrib/otel"
 	"github.com/belay/belay/core/idempotent"
 	"github.com/belay/belay/core/sqlstore"
+	"github.com/belay/belay/internal/testenv"
 )
 
 // logBuffer keeps an outbox's log.
@@ -286,4 +287,28 @@ func TestTroubleShowsInTheMetrics(t *testing.T) {
 			return []float64{values["belay.outbox.failing"], values["belay.outbox.relay.active"], values["outcome=dead_lettered"]}
 		}, []float64{1, 1, 1})
 	})
+}
+
+func TestAMessageIsNotPublishedBeforeTheStandbyHasIt(t *testing.T) {
+	t.Parallel()
+	pair := testenv.StartPostgresPair(t)
+	f := &fixture{Database: pair.Primary.Database, t: t, db: pair.Primary.Migrated(t)}
+	var b broker
+	o := newOutbox(f.store(sqlstore.WithLease(time.Hour)))
+	f.enqueue(o, events("a1")...)
+	relay(t, o, b.publish)
+	f.awaitCount("belay_outbox", 0)
+
+	pair.StopStandby()
+	tx, err := f.db.BeginTx(t.Context(), nil)
+	must(t, err)
+	_, err = tx.ExecContext(t.Context(), "SET LOCAL synchronous_commit = local") // As if its wait were cancelled.
+	must(t, err)
+	must(t, o.EnqueueTx(t.Context(), tx, events("a2")...))
+	must(t, tx.Commit())
+	f.awaitCount("pg_stat_activity WHERE wait_event = 'SyncRep'", 1)
+	equal(t, "published without the standby", b.ids(), []string{"a1"})
+
+	pair.StartStandby()
+	await(t, "published", b.ids, []string{"a1", "a2"})
 }
