@@ -20,7 +20,7 @@ import (
 func Idempotent(s idempotent.Store, opts ...web.IdempotentOption) echo.MiddlewareFunc {
 	m := web.NewIdempotency(s, opts...)
 	return func(next echo.HandlerFunc) echo.HandlerFunc {
-		return func(c echo.Context) (err error) {
+		return guardedHandler(func(c echo.Context) (err error) {
 			served := m.ServeRoute(c.Path(), c.Response(), c.Request(), func(w http.ResponseWriter, r *http.Request) web.Failure {
 				within(c, w, r, func() { err = next(c) })
 				if err == nil {
@@ -39,7 +39,7 @@ func Idempotent(s idempotent.Store, opts ...web.IdempotentOption) echo.Middlewar
 				return next(c)
 			}
 			return err
-		}
+		}).serve
 	}
 }
 

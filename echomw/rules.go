@@ -15,18 +15,14 @@ import (
 //
 // Mount it after the authentication that calls [SetCaller], and after [RateLimit].
 func Rules(e *rules.Engine, opts ...web.RulesOption) echo.MiddlewareFunc {
-	return gate(web.NewRuleGate(e, opts...).Serve)
-}
-
-// gate mounts a middleware that either calls the rest of the chain or answers.
-func gate(serve func(http.ResponseWriter, *http.Request, func(*http.Request)) bool) echo.MiddlewareFunc {
+	g := web.NewRuleGate(e, opts...)
 	return func(next echo.HandlerFunc) echo.HandlerFunc {
-		return func(c echo.Context) (err error) {
-			serve(c.Response(), c.Request(), func(r *http.Request) {
+		return gateBefore(next, func(c echo.Context) (err error) {
+			g.Serve(c.Response(), c.Request(), func(r *http.Request) {
 				c.SetRequest(r)
 				err = next(c)
 			})
 			return err
-		}
+		})
 	}
 }

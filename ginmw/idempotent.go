@@ -21,7 +21,7 @@ import (
 // Mount it last, so that a replay is still authenticated and checked.
 func Idempotent(s idempotent.Store, opts ...web.IdempotentOption) gin.HandlerFunc {
 	m := web.NewIdempotency(s, opts...)
-	return func(c *gin.Context) {
+	return guardHandler(func(c *gin.Context) {
 		restoreBody(c)
 		var inner *heldWriter
 		served := m.ServeRoute(c.FullPath(), c.Writer, c.Request, func(w http.ResponseWriter, r *http.Request) web.Failure {
@@ -40,7 +40,7 @@ func Idempotent(s idempotent.Store, opts ...web.IdempotentOption) gin.HandlerFun
 		case inner.size == 0: // The handler sent the status alone, as AbortWithStatus does.
 			c.Writer.WriteHeaderNow()
 		}
-	}
+	}).serve
 }
 
 // heldWriter is gin's writer over a response that is held back. As in gin's own,

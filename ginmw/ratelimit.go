@@ -1,6 +1,8 @@
 package ginmw
 
 import (
+	"net/http"
+
 	"github.com/gin-gonic/gin"
 
 	"github.com/belay/belay/core/ratelimit"
@@ -8,10 +10,32 @@ import (
 )
 
 // RateLimit counts requests by account or, if they have none, by the client's IP. It
-// sets RateLimit-Limit, RateLimit-Remaining and RateLimit-Reset, and past the limit
-// answers 429 with Retry-After. If the limiter fails closed, it answers 503.
+// describes the limit in the RateLimit headers, and past the limit answers 429 with
+// Retry-After. If the limiter fails closed, it answers 503.
 //
-// Mount it after the authentication that calls [SetCaller].
+// Mount it after the authentication that calls [SetCaller], and before [Idempotent]. A
+// retry then spends nothing, and gets its replay even past the limit. If one of several
+// limiters refuses a request, the others give back what they charged.
 func RateLimit(l *ratelimit.Limiter, opts ...web.RateLimitOption) gin.HandlerFunc {
-	return gate(web.NewRateGate(l, opts...).Serve)
+	g := web.NewRateGate(l, opts...)
+	return gateHandler(func(c *gin.Context) {
+		restoreBody(c)
+		knownErrors := len(c.Errors)
+		served := g.Serve(c.Writer, c.Request, func() bool { return leadsToGuard(c) }, func(w http.ResponseWriter, r *http.Request) web.Failure {
+			if _, isGins := w.(gin.ResponseWriter); !isGins {
+				inner := &heldWriter{ResponseWriter: c.Writer, held: w, size: -1}
+				return inner.run(c, r)
+			}
+			setRequest(c, r)
+			c.Next()
+			if len(c.Errors) > knownErrors {
+				return web.Failure{Err: c.Errors.Last().Err, Status: c.Writer.Status()}
+			}
+			return web.Failure{}
+		})
+		if !served {
+			c.Errors = c.Errors[:min(knownErrors, len(c.Errors))]
+			c.Abort()
+		}
+	}).serve
 }

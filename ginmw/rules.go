@@ -15,14 +15,10 @@ import (
 //
 // Mount it after the authentication that calls [SetCaller], and after [RateLimit].
 func Rules(e *rules.Engine, opts ...web.RulesOption) gin.HandlerFunc {
-	return gate(web.NewRuleGate(e, opts...).Serve)
-}
-
-// gate mounts a middleware that either calls the rest of the chain or answers.
-func gate(serve func(http.ResponseWriter, *http.Request, func(*http.Request)) bool) gin.HandlerFunc {
-	return func(c *gin.Context) {
+	g := web.NewRuleGate(e, opts...)
+	return gateHandler(func(c *gin.Context) {
 		restoreBody(c)
-		admitted := serve(c.Writer, c.Request, func(r *http.Request) {
+		admitted := g.Serve(c.Writer, c.Request, func(r *http.Request) {
 			if r != c.Request {
 				setRequest(c, r)
 			}
@@ -31,5 +27,5 @@ func gate(serve func(http.ResponseWriter, *http.Request, func(*http.Request)) bo
 		if !admitted {
 			c.Abort()
 		}
-	}
+	}).serve
 }

@@ -20,10 +20,10 @@ func Idempotent(s idempotent.Store, opts ...web.IdempotentOption) func(http.Hand
 			next.ServeHTTP(w, r)
 			return web.Failure{}
 		}
-		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		return &guardHandler{func(w http.ResponseWriter, r *http.Request) {
 			if m.Serve(w, r, guarded) == web.Unguarded {
 				next.ServeHTTP(w, r)
 			}
-		})
+		}}
 	}
 }

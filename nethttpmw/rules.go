@@ -13,14 +13,10 @@ import (
 //
 // Mount it after the authentication that calls [SetCaller], and after [RateLimit].
 func Rules(e *rules.Engine, opts ...web.RulesOption) func(http.Handler) http.Handler {
-	return gate(web.NewRuleGate(e, opts...).Serve)
-}
-
-// gate mounts a middleware that either calls the rest of the chain or answers.
-func gate(serve func(http.ResponseWriter, *http.Request, func(*http.Request)) bool) func(http.Handler) http.Handler {
+	g := web.NewRuleGate(e, opts...)
 	return func(next http.Handler) http.Handler {
-		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			serve(w, r, func(r *http.Request) { next.ServeHTTP(w, r) })
-		})
+		return &gateHandler{next: next, HandlerFunc: func(w http.ResponseWriter, r *http.Request) {
+			g.Serve(w, r, func(r *http.Request) { next.ServeHTTP(w, r) })
+		}}
 	}
 }

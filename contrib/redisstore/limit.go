@@ -79,6 +79,17 @@ func (c *Counters) Reset(ctx context.Context, counter string) error {
 	return nil
 }
 
+// Spent reads a counter without knowing its limit, for tools such as `belay limits show`.
+// It returns what is spent, and how long the counter will take to empty. Both are zero if
+// there is no such counter.
+func (c *Counters) Spent(ctx context.Context, counter string) (spent float64, emptyIn time.Duration, err error) {
+	usage, err := readUsage(c.run(ctx, counter, []any{"read"}))
+	if err != nil {
+		return 0, 0, fmt.Errorf("redisstore: reading a counter: %w", err)
+	}
+	return usage.Spent, usage.ClosesIn, nil
+}
+
 // limitArgs returns the arguments that taking and settling have in common.
 func limitArgs(action string, limit ratelimit.Limit, amount int64) ([]any, error) {
 	switch limit.Algorithm {

@@ -5,6 +5,8 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"net/netip"
+
+	"github.com/belay/belay/core/internal/nat64"
 )
 
 // Key is whose spending is counted. Its parts can be any text, of any length.
@@ -17,10 +19,12 @@ type Key struct {
 }
 
 // IPName returns the name for an address in a [Key]. An IPv6 address counts as its
-// /64, all of which one client usually has. All invalid addresses share one name.
+// /64, all of which one client usually has. A NAT64 address counts as the global IPv4
+// address inside it. All invalid addresses share one name.
 func IPName(addr netip.Addr) string {
 	buf := append(make([]byte, 0, 48), "ip:"...)
-	if addr = addr.Unmap(); addr.Is6() {
+	addr = nat64.Unwrap(addr.Unmap())
+	if addr.Is6() {
 		network, _ := addr.Prefix(64) // It has 64 bits.
 		return string(network.AppendTo(buf))
 	}

@@ -92,7 +92,7 @@ func (m *memory) settle(id counterID, limit Limit, receipt localReceipt, charged
 	case c.generation == receipt.generation:
 		refund := float64(charged - cost)
 		if c.smooth {
-			refund = min(refund, c.stillHeld(receipt, float64(charged), limit.givenBackIn(now-receipt.at)))
+			refund = min(refund, c.spent, c.stillHeld(receipt, float64(charged), limit.givenBackIn(now-receipt.at)))
 		}
 		c.spent -= refund
 		c.refunded += refund
@@ -108,6 +108,9 @@ func (m *memory) settle(id counterID, limit Limit, receipt localReceipt, charged
 	return c.usage(true, now)
 }
 
+// negligible is a share of a unit that a refund treats as rounding.
+const negligible = 0.001
+
 // stillHeld returns how many of a charge's units a smooth counter is sure to hold, when it
 // has given back drained units since the charge.
 //
@@ -117,6 +120,9 @@ func (m *memory) settle(id counterID, limit Limit, receipt localReceipt, charged
 // can be gone than have drained.
 func (c *counter) stillHeld(receipt localReceipt, charged, drained float64) float64 {
 	place := receipt.spent - drained - (c.refunded - receipt.refunded)
+	if drained < negligible {
+		return charged // Or overlapping refunds would leave a sliver that hides a whole unit.
+	}
 	return max(place, charged-drained, 0)
 }
 

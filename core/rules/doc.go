@@ -31,7 +31,8 @@
 //     as by [strings.EqualFold].
 //   - A card is reduced to its digits. A rule can hold a [CardKey.Hash] instead.
 //   - An IP loses its zone, and IPv4-mapped IPv6 counts as IPv4. A rule can hold a
-//     CIDR prefix. An IPv6 prefix never contains an IPv4 address.
+//     CIDR prefix. An IPv6 prefix never contains an IPv4 address. A NAT64 address, in
+//     64:ff9b::/96, also matches the rules on the global IPv4 address inside it.
 //
 // # Methods and routes
 //

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/belay/belay/core/internal/nat64"
 	"github.com/belay/belay/core/rules/internal/iptree"
 	"github.com/belay/belay/core/rules/internal/routetree"
 )
@@ -136,6 +137,9 @@ func (p *Policy) lookUp(values []value, r *Request, keys []*CardKey) (_ []value,
 	}
 	if p.prefixes.Len() > 0 && r.IP.IsValid() && known.has(ip) {
 		values = p.appendPrefixes(values, p.prefixes.Innermost(r.IP))
+		if inner := nat64.Unwrap(r.IP); inner != r.IP {
+			values = p.appendPrefixes(values, p.prefixes.Innermost(inner))
+		}
 	}
 	var buf scratch
 	if p.numbers[nickname] != nil && known.has(nickname) {
@@ -149,7 +153,8 @@ func (p *Policy) lookUp(values []value, r *Request, keys []*CardKey) (_ []value,
 	}
 	if p.routes.Len() > 0 {
 		var room [16]uint32
-		for _, n := range p.routes.AppendMatches(room[:0], r.Path) {
+		matches := p.routes.AppendMatches(room[:0], r.Path)
+		for _, n := range p.routes.AppendMatches(matches, r.OriginalPath) {
 			values = append(values, valueOf(route, n))
 		}
 	}

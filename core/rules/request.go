@@ -20,6 +20,9 @@ type Request struct {
 	// Method and Path are compared with [Rule.Methods] and [Rule.Routes]. Path is
 	// percent-encoded, as [net/url.URL.EscapedPath] returns it.
 	Method, Path string
+	// OriginalPath is the path that the client sent, if it has been rewritten since. A
+	// route matches if either path does.
+	OriginalPath string
 
 	// Unknown names the signals that the request has but that could not be read, such
 	// as an address that a proxy garbled. Their fields are ignored. They match no

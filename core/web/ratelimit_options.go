@@ -11,16 +11,13 @@ import (
 // middleware is made, and not on a request.
 type RateLimitOption interface{ applyRateLimit(*rateLimitConfig) }
 
-func (o Option) applyRateLimit(c *rateLimitConfig) { o.apply(&c.front) }
+func (o Option) applyRateLimit(c *rateLimitConfig) { o.apply(&c.Front) }
 
 type rateLimitOption func(*rateLimitConfig)
 
 func (o rateLimitOption) applyRateLimit(c *rateLimitConfig) { o(c) }
 
-type rateLimitConfig struct {
-	gate.Limit[*http.Request]
-	front httpfront.Front
-}
+type rateLimitConfig struct{ httpfront.RateLimit }
 
 func (c *rateLimitConfig) countBy(option string, by gate.CountBy) {
 	checkOption(c.CountBy == gate.ByAccount, option, "an earlier option has chosen what to count by")
@@ -45,18 +42,38 @@ func WithLimitPerKey(key func(*http.Request) (string, error)) RateLimitOption {
 	checkOption(key != nil, "WithLimitPerKey", "the function is nil")
 	return rateLimitOption(func(c *rateLimitConfig) {
 		c.countBy("WithLimitPerKey", gate.ByKey)
-		c.Key = httpfront.Peek(&c.front, key)
+		c.Key = httpfront.Peek(&c.Front, key)
 	})
 }
 
 // WithCost asks cost how many units a request spends; the default is one. A negative
 // cost refuses with 400. Errors and the body are treated as in [WithBankCard].
 //
-// Units are spent when a request is admitted, and stay spent if the handler fails or
-// the request turns out to be a replay.
+// Units are spent when a request is admitted. They are given back if another limiter
+// refuses the request, or if it turns out to be a retry. If the handler fails, they stay
+// spent unless [WithRefundOnFailure] is given. See also [SettleLimit].
 func WithCost(cost func(*http.Request) (int64, error)) RateLimitOption {
 	return rateLimitOption(func(c *rateLimitConfig) {
 		checkOption(cost != nil, "WithCost", "the function is nil")
-		c.Cost = httpfront.Peek(&c.front, cost)
+		c.Cost = httpfront.Peek(&c.Front, cost)
+	})
+}
+
+// WithRefundOnFailure gives a request's cost back if its status is 400 or above, or if its
+// handler panics. It suits limits on money and on paid work. Do not use it on a limit that
+// is there to slow down guessing, where the failures are what must count.
+//
+// A request whose idempotency key is held is not refunded, since it may have taken effect.
+func WithRefundOnFailure() RateLimitOption {
+	return WithRefundOnStatus(func(status int) bool { return status >= 400 })
+}
+
+// WithRefundOnStatus is [WithRefundOnFailure] for the statuses that refund chooses, such as
+// only those from 500. A panic counts as 500.
+func WithRefundOnStatus(refund func(status int) bool) RateLimitOption {
+	return rateLimitOption(func(c *rateLimitConfig) {
+		checkOption(refund != nil, "WithRefundOnStatus", "the function is nil")
+		checkOption(c.Refunds == nil, "WithRefundOnStatus", "an earlier option has chosen what to refund")
+		c.Refunds = refund
 	})
 }

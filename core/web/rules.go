@@ -84,5 +84,5 @@ func (g *RuleGate) Admit(w http.ResponseWriter, r *http.Request) bool {
 }
 
 func (g *RuleGate) check(_ http.ResponseWriter, r *http.Request, scope *request.Scope) *request.Refusal {
-	return g.config.Check(r.Context(), scope, r)
+	return g.config.Check(r.Context(), scope, r, httpfront.EndpointOf(r))
 }

@@ -1,4 +1,4 @@
--- Takes a cost from a counter, settles a cost that was taken, or resets the counter.
+-- Takes a cost from a counter, settles a cost that was taken, or reads or resets the counter.
 --
 -- KEYS[1] is the counter, in the form that every release reads and writes.
 -- KEYS[2] is the counter's state, which tells a refund whether its units are still there.
@@ -25,9 +25,22 @@ local function microseconds()
   return time[1] * 1000000 + time[2]
 end
 
+local function is_smooth()
+  return value and not tonumber(value)
+end
+
+if action == 'read' then
+  local spent, left = tonumber(value) or 0, math.max(redis.call('PTTL', key), 0)
+  if is_smooth() then
+    -- The counter drains evenly from when it was written until it expires.
+    local was, at = struct.unpack('<dd', value)
+    spent = was * left / math.max(left + (microseconds() - at) / 1000, left, 1)
+  end
+  return struct.pack('<Bdd', 1, spent, left)
+end
+
 if action == 'reset' then
-  local is_smooth = value and not tonumber(value)
-  if is_smooth then
+  if is_smooth() then
     -- The state must outlast every unit that was charged before the reset.
     local now, life = microseconds(), math.max(redis.call('PTTL', key), redis.call('PTTL', state_key), 1)
     redis.call('SET', state_key, struct.pack('<ddd', now, 0, now), 'PX', life)
@@ -70,7 +83,7 @@ if algorithm == 'smooth' then
     local then_spent, then_at, then_since, then_refunded, then_reset_at = struct.unpack('<ddddd', ARGV[7])
     local drained = math.max(0, now - then_at) * per_microsecond
     local refunded_since = since == then_since and refunded - then_refunded or refunded
-    local held = math.max(then_spent - drained - refunded_since, charged - drained, 0)
+    local held = drained < 0.001 and charged or math.max(then_spent - drained - refunded_since, charged - drained, 0)
     local was_reset = reset_at ~= 0 and reset_at ~= then_reset_at
     local refund = was_reset and 0 or math.min(-amount, held, spent)
     spent = spent - refund

@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/belay/belay/core/internal/nat64"
+	"github.com/belay/belay/core/internal/ledger"
 	"github.com/belay/belay/core/ratelimit"
 	"github.com/belay/belay/core/request"
 )
@@ -22,14 +22,24 @@ const (
 	ByKey
 )
 
-// Limit counts requests with a limiter.
-type Limit[R any] struct {
+// LimitOptions are the settings of a [Limit] that are the same for every transport.
+type LimitOptions struct {
 	Limiter *ratelimit.Limiter
 	CountBy CountBy
+	// Refunds reports whether a request that ended with this HTTP status is refunded. It
+	// is nil if none is.
+	Refunds func(status int) bool
+}
+
+// Limit counts requests with a limiter. It must not be copied once in use.
+type Limit[R any] struct {
+	LimitOptions
 	// Key is needed for [ByKey].
 	Key func(R) (string, *request.Refusal)
 	// Cost is nil if every request costs one.
 	Cost func(R) (int64, *request.Refusal)
+
+	retries retries
 }
 
 var (
@@ -37,45 +47,78 @@ var (
 	limiterUnavailable = &request.Refusal{Status: 503, Code: request.CodeLimiterUnavailable, Detail: "The request could not be counted. Try again later."}
 )
 
-// Take counts r, and returns nil if it may go on. It describes the limit in header, which
-// is the response's.
-func (g *Limit[R]) Take(ctx context.Context, scope *request.Scope, r R, header map[string][]string) *request.Refusal {
-	key, cost, refusal := g.charge(scope, r)
+// Begin charges r, and describes the limit in header, which is the response's.
+//
+// If it returns a refusal, the front sends that. Otherwise the front runs the rest of the
+// chain with [Pass.Context], and then calls [Pass.End]. A pass is not always an admission:
+// see [Pass.PastLimit].
+func (g *Limit[R]) Begin(ctx context.Context, scope *request.Scope, r R, target Target, header map[string][]string) (*Pass, *request.Refusal) {
+	outer := ledger.Of(ctx)
+	p := &Pass{ctx: ctx, scope: scope, target: target, retries: &g.retries}
+	if outer.PastLimit() {
+		return p, nil // Whatever becomes of the request, it is served for nothing or not at all.
+	}
+	key, cost, refusal := g.price(scope, r)
 	if refusal != nil {
-		g.note(scope, "bad_request")
 		reportCause(ctx, scope, "rate_limit_error", refusal.Cause)
-		return refusal
-	}
-	d := g.Limiter.AllowN(ctx, key, cost)
-	if !d.Allowed || d.Degraded {
-		g.note(scope, d.Reason.String())
-	}
-	switch {
-	case d.Degraded && d.Allowed:
-		scope.Note("rate_limit_store", "failed")
-	case d.Degraded:
-		scope.Alert("rate_limit_store", "failed") // Without a record, the limiter's own log has the outage.
-	}
-	setRateHeaders(header, d)
-
-	switch {
-	case d.Allowed:
-		return nil
-	case d.Reason == ratelimit.ReasonLimited:
-		return &request.Refusal{
-			Status:     429,
-			Code:       request.CodeRateLimited,
-			Detail:     "The limit has been reached. Try again after the time in Retry-After.",
-			RetryAfter: max(d.RetryAfter, time.Second),
+		if g.Limiter.DryRun() {
+			// The handler can still settle or reset, as it would without the dry run.
+			scope.Note("rate_limit_dry_run", g.Limiter.Name())
+			cost = 0
+		} else {
+			g.note(scope, "bad_request")
+			refundOthers(ctx, outer, header)
+			return nil, refusal
 		}
-	case d.Reason == ratelimit.ReasonNeverFits:
-		return exceedsLimit
 	}
-	return limiterUnavailable
+
+	entry := &p.entry
+	entry.Context, entry.Outer = ctx, outer
+	entry.Limiter, entry.Key = g.Limiter, key
+	entry.Charge = g.Limiter.Charge(ctx, key, cost)
+	d := entry.Charge.Decision()
+	g.noteDecision(scope, d)
+	if d.Allowed {
+		entry.AddHeaders(header)
+		if !target.Guarded {
+			entry.Route = p
+		}
+		p.ctx, p.refunds = entry, g.Refunds
+		return p, nil
+	}
+
+	refundOthers(ctx, outer, header)
+	entry.AddHeaders(header)
+	switch d.Reason {
+	case ratelimit.ReasonLimited:
+		refusal = rateLimited(d.RetryAfter)
+	case ratelimit.ReasonNeverFits:
+		refusal = exceedsLimit
+	default:
+		return nil, limiterUnavailable
+	}
+	return p.passIfRetry(refusal)
 }
 
-// charge returns who pays for r, and how much.
-func (g *Limit[R]) charge(scope *request.Scope, r R) (key ratelimit.Key, cost int64, refusal *request.Refusal) {
+// refundOthers undoes the charges of the limiters outside one that refuses.
+func refundOthers(ctx context.Context, outer *ledger.Entry, header map[string][]string) {
+	if outer != nil {
+		_ = outer.Refund(ctx) // Each limiter has logged its failure.
+		outer.Describe(header)
+	}
+}
+
+func rateLimited(wait time.Duration) *request.Refusal {
+	return &request.Refusal{
+		Status:     429,
+		Code:       request.CodeRateLimited,
+		Detail:     "The limit has been reached. Try again after the time in Retry-After.",
+		RetryAfter: max(wait, time.Second),
+	}
+}
+
+// price returns who pays for r, and how much. `belay limits` makes the same keys.
+func (g *Limit[R]) price(scope *request.Scope, r R) (key ratelimit.Key, cost int64, refusal *request.Refusal) {
 	who, _ := scope.Caller()
 	key.Tenant = who.Tenant
 	switch {
@@ -88,7 +131,7 @@ func (g *Limit[R]) charge(scope *request.Scope, r R) (key ratelimit.Key, cost in
 		key.Name = withKind("key:", key.Name)
 	}
 	if key.Name == "" {
-		key.Name = ratelimit.IPName(nat64.Unwrap(scope.Client().IP))
+		key.Name = ratelimit.IPName(scope.Client().IP)
 	}
 	if g.Cost == nil || refusal != nil {
 		return key, 1, refusal
@@ -108,44 +151,61 @@ func withKind(kind, name string) string {
 	return kind + name
 }
 
+func (g *Limit[R]) noteDecision(scope *request.Scope, d ratelimit.Decision) {
+	if d.DryRun {
+		scope.Note("rate_limit_dry_run", g.Limiter.Name())
+	} else if !d.Allowed || d.Degraded {
+		g.note(scope, d.Reason.String())
+	}
+	switch {
+	case d.Degraded && d.Allowed:
+		scope.Note("rate_limit_store", "failed")
+	case d.Degraded:
+		scope.Alert("rate_limit_store", "failed") // Without a record, the limiter's own log has the outage.
+	}
+}
+
 func (g *Limit[R]) note(scope *request.Scope, reason string) {
 	scope.Note("rate_limit", reason)
 	scope.Note("rate_limiter", g.Limiter.Name())
 }
 
-// The names are in their canonical form.
-const (
-	limitHeader     = "Ratelimit-Limit"
-	remainingHeader = "Ratelimit-Remaining"
-	resetHeader     = "Ratelimit-Reset"
-)
+// Pass is a request that a [Limit] lets go on.
+type Pass struct {
+	entry   ledger.Entry
+	ctx     context.Context
+	scope   *request.Scope
+	target  Target
+	refunds func(status int) bool
+	retries *retries
 
-// setRateHeaders describes the limiter that refused or, of those that allowed, the one
-// that has least left.
-func setRateHeaders(header map[string][]string, d ratelimit.Decision) {
-	if d.Reason == ratelimit.ReasonUnavailable {
-		return
-	}
-	if outer := header[remainingHeader]; d.Allowed && len(outer) > 0 {
-		left, err := strconv.ParseInt(outer[0], 10, 64)
-		if err == nil && left <= d.Remaining {
-			return
-		}
-	}
-	// One allocation serves all three.
-	values := []string{strconv.FormatInt(d.Limit, 10), strconv.FormatInt(d.Remaining, 10), Seconds(d.ResetAfter)}
-	header[limitHeader] = values[0:1:1]
-	if d.Reason == ratelimit.ReasonNeverFits {
-		delete(header, remainingHeader)
-		delete(header, resetHeader)
-		return
-	}
-	header[remainingHeader] = values[1:2:2]
-	header[resetHeader] = values[2:3:3]
+	// These are set for a request that is past the limit.
+	refusal *request.Refusal
+	lookUp  *ratelimit.Charge
 }
 
-// Seconds writes d in whole seconds. It rounds up, so that a client that waits that long
-// has waited enough.
-func Seconds(d time.Duration) string {
-	return strconv.FormatInt(int64((d+time.Second-1)/time.Second), 10)
+// Context returns the context for the rest of the chain.
+func (p *Pass) Context() context.Context { return p.ctx }
+
+// NeedsStatus reports whether [Pass.End] has a use for the response's status.
+func (p *Pass) NeedsStatus() bool { return p.refunds != nil }
+
+// End takes the HTTP status with which the rest of the chain ended. That is 500 after a
+// panic, unless a response had begun.
+//
+// It returns nil, unless the request is past the limit and turned out to be no retry. The
+// front then sends the refusal, in place of whatever the chain answered.
+func (p *Pass) End(status int) *request.Refusal {
+	if p.PastLimit() {
+		return p.endPastLimit(status)
+	}
+	if p.refunds != nil && !p.entry.MayHaveEffect() && p.refunds(status) {
+		// The limiter has logged a failure, and a cost that the handler settled stands.
+		_ = p.entry.Charge.Refund(p.ctx)
+	}
+	return nil
 }
+
+// Seconds writes d for a header. It rounds up, so that a client that waits that long has
+// waited enough.
+func Seconds(d time.Duration) string { return strconv.FormatInt(ledger.Seconds(d), 10) }

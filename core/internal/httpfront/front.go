@@ -4,8 +4,11 @@
 package httpfront
 
 import (
+	"cmp"
 	"encoding/json"
 	"net/http"
+	"net/url"
+	"strings"
 	"sync"
 
 	"github.com/belay/belay/core/internal/gate"
@@ -48,6 +51,20 @@ func removeUploads(original, copied *http.Request) {
 	if form := copied.MultipartForm; form != nil && form != original.MultipartForm {
 		_ = form.RemoveAll() // The server ignores this error too.
 	}
+}
+
+// EndpointOf returns what r asks for. Its original path is the request line's, if other
+// middleware has changed the URL since, as [http.StripPrefix] does.
+func EndpointOf(r *http.Request) gate.Endpoint {
+	endpoint := gate.Endpoint{Method: r.Method, Path: cmp.Or(r.URL.EscapedPath(), "/")}
+	sent, _, _ := strings.Cut(r.RequestURI, "?")
+	if sent == endpoint.Path || sent == "" {
+		return endpoint
+	}
+	if original, err := url.ParseRequestURI(sent); err == nil {
+		endpoint.OriginalPath = original.EscapedPath()
+	}
+	return endpoint
 }
 
 // Gate is a check that returns nil if a request may go on.

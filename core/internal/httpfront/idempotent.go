@@ -35,12 +35,12 @@ type Handler interface {
 // not guarded it does nothing. route is the pattern that matched r, or "".
 func (m *Idempotent) Serve(route string, w http.ResponseWriter, r *http.Request, handler Handler) once.Served {
 	if !m.Guard.Guards(r.Method) {
-		return once.Unguarded
+		return once.PassOn(r.Context())
 	}
 	x := &guarded{middleware: m, w: w, r: r, handler: handler}
 	ctx, scope, _ := m.Settings.Enter(r.Context(), OriginOf(r))
 	x.call.Scope, x.call.Exchange, x.call.Response = scope, x, &x.response
-	x.call.Route = route
+	x.call.Route, x.call.ResponseHeader = route, w.Header()
 	x.call.Request = fingerprint.Request{Method: r.Method, Path: sentPath(r), Query: r.URL.RawQuery, Header: r.Header}
 	if r.TLS != nil && len(r.TLS.PeerCertificates) > 0 {
 		x.call.Request.Certificate = r.TLS.PeerCertificates[0].Raw

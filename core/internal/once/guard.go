@@ -27,6 +27,7 @@ import (
 	"github.com/belay/belay/core/internal/ctxval"
 	"github.com/belay/belay/core/internal/fingerprint"
 	"github.com/belay/belay/core/internal/keyring"
+	"github.com/belay/belay/core/internal/ledger"
 	"github.com/belay/belay/core/internal/steps"
 	"github.com/belay/belay/core/internal/timelimit"
 	"github.com/belay/belay/core/request"
@@ -120,6 +121,8 @@ type Call struct {
 	Response Recording
 	// Request lacks its body, which [Exchange.ReadBody] adds if the request is guarded.
 	Request fingerprint.Request
+	// ResponseHeader is where the limiters have described themselves. It can be nil.
+	ResponseHeader map[string][]string
 	// Route is the pattern that matched the request, if the front knows it.
 	Route string
 
@@ -127,6 +130,7 @@ type Call struct {
 	ctx    context.Context // the request's
 	values callValues
 	outer  *Call // of a guard that is mounted outside this one
+	limits *ledger.Entry
 
 	owner       owner
 	key, record string // the client's key, and the store's
@@ -153,6 +157,10 @@ func (g *Guard) Serve(ctx context.Context, c *Call) Served {
 	c.guard, c.ctx, c.outer = g, ctx, callOf(ctx)
 	g.optionsWarning.Do(c.warnOfIdleOptions)
 
+	c.limits = ledger.Of(ctx)
+	if c.limits.PastLimit() {
+		return c.servePastLimit()
+	}
 	err := c.identify()
 	switch {
 	case errors.Is(err, errNoKey) && g.KeylessTx != nil:
@@ -168,7 +176,7 @@ func (g *Guard) Serve(ctx context.Context, c *Call) Served {
 
 	c.values = callValues{context.WithoutCancel(ctxval.Request(ctx)), c}
 	defer c.finish()
-	result, err := c.await()
+	result, err := c.awaitWithinLimits()
 	switch {
 	case c.ran:
 		return c.answer(err)

@@ -11,6 +11,8 @@ import (
 // errOnlyLooking is the error of an effect that is there only to learn that a key is free.
 var errOnlyLooking = errors.New("web: the key was only looked up")
 
+func lookUp(context.Context) ([]byte, error) { return nil, errOnlyLooking }
+
 // askUnderEachKey is [Call.ask] for a key that comes from the fingerprint, while the
 // encryption keys are being rotated.
 //
@@ -26,9 +28,12 @@ func (c *Call) askUnderEachKey(ctx context.Context) (idempotent.Result, error) {
 	for i := range records {
 		records[i] = c.recordOf(c.keyFromFingerprint(i))
 	}
-	agreed, err := c.agree(ctx, records)
-	if err != nil {
-		return idempotent.Result{}, err
+	agreed := -1 // A request that is past a limit claims no record, so it looks under all.
+	if !c.limits.PastLimit() {
+		var err error
+		if agreed, err = c.agree(ctx, records); err != nil {
+			return idempotent.Result{}, err
+		}
 	}
 
 	askUnder := func(i int, effect func(context.Context) ([]byte, error)) (idempotent.Result, error) {
@@ -40,10 +45,13 @@ func (c *Call) askUnderEachKey(ctx context.Context) (idempotent.Result, error) {
 		if i == agreed {
 			continue
 		}
-		result, err := askUnder(i, func(context.Context) ([]byte, error) { return nil, errOnlyLooking })
-		if !errors.Is(err, errOnlyLooking) {
+		result, err := askUnder(i, lookUp)
+		if isFree := errors.Is(err, errOnlyLooking) || errors.Is(err, idempotent.ErrNotClaimed); !isFree {
 			return result, err
 		}
+	}
+	if agreed < 0 {
+		return idempotent.Result{}, errOnlyLooking
 	}
 	return askUnder(agreed, c.effect)
 }

@@ -39,14 +39,17 @@ func (c *Call) ask() (idempotent.Result, error) {
 	ctx, cancel := context.WithDeadline(&c.values, c.watchdog.deadline)
 	defer cancel()
 
-	ring := c.guard.Ring
+	ring, effect := c.guard.Ring, c.effect
+	if c.limits.PastLimit() {
+		effect = lookUp
+	}
 	if c.guard.Source.Window > 0 && len(ring) > 1 {
 		return c.askUnderEachKey(ctx)
 	}
 	// A record may have been written under an older encryption key, or under none, so
 	// after a mismatch the fingerprint is tried under each in turn.
 	for i := 0; ; i++ {
-		result, err := c.guard.store.Do(ctx, c.op(c.record, ring.Sign(i, c.fingerprint)), c.effect)
+		result, err := c.guard.store.Do(ctx, c.op(c.record, ring.Sign(i, c.fingerprint)), effect)
 		if i == len(ring) || c.ran || !errors.Is(err, idempotent.ErrMismatch) {
 			return result, err
 		}
@@ -54,10 +57,14 @@ func (c *Call) ask() (idempotent.Result, error) {
 }
 
 func (c *Call) op(record string, fingerprint []byte) idempotent.Op {
-	return idempotent.Op{
+	op := idempotent.Op{
 		Key: record, Fingerprint: fingerprint, TTL: c.guard.TTL,
 		TraceID: c.traceID(), Source: c.source(), RequestID: c.Scope.ID(),
 	}
+	if c.limits.PastLimit() {
+		op.Flags = idempotent.ClaimNever
+	}
+	return op
 }
 
 // traceID returns the ID of the W3C trace that the request belongs to, or else its own.

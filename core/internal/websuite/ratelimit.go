@@ -20,7 +20,7 @@ var limitCases = cases{
 	testRateLimitKeys,
 	testRateLimitCost,
 	testRateLimitWhileTheStoreFails,
-	testAReplayIsCountedAndChecked,
+	testAReplayIsCheckedAndSpendsNothing,
 }
 
 // wantHeaders takes the limit, what remains, the reset and Retry-After, with slashes between.
@@ -113,7 +113,7 @@ func testRateLimitWhileTheStoreFails(t *testing.T, f *Framework) {
 	}
 }
 
-func testAReplayIsCountedAndChecked(t *testing.T, f *Framework) {
+func testAReplayIsCheckedAndSpendsNothing(t *testing.T, f *Framework) {
 	onFakeClock(t, f, func(t *testing.T) {
 		once := f.Idempotent(idempotent.NewMemoryStore())
 		s := newSite(t, f, f.RateLimit(newLimiter(t, perHour(5))), f.Rules(acmeEngine(), cardInForm), once)
@@ -121,7 +121,7 @@ func testAReplayIsCountedAndChecked(t *testing.T, f *Framework) {
 		wantHeaders(t, s.want(200, payment), "5/4/3600/")
 		wantHeaders(t, s.want(403, payment.from("203.0.113.9:1")), "5/3/3600/")
 		replay := s.send(payment.request()).isReplayOf(reply{status: 200, body: payment.body})
-		wantHeaders(t, replay, "5/2/3600/")
+		wantHeaders(t, replay, "5/3/3600/")
 		s.ran(1)
 	})
 }

@@ -22,13 +22,9 @@ type layer func(w http.ResponseWriter, r *http.Request, next step) error
 // tests in core run the suite, since core cannot import an adapter.
 func Reference() *Framework {
 	return &Framework{
-		Logger: referenceLogger,
-		RateLimit: func(l *ratelimit.Limiter, opts ...web.RateLimitOption) Middleware {
-			return referenceGate(web.NewRateGate(l, opts...).Serve)
-		},
-		Rules: func(e *rules.Engine, opts ...web.RulesOption) Middleware {
-			return referenceGate(web.NewRuleGate(e, opts...).Serve)
-		},
+		Logger:     referenceLogger,
+		RateLimit:  referenceRateLimit,
+		Rules:      referenceRules,
 		Idempotent: referenceIdempotent,
 		Authenticate: func(identify func(http.Header) (web.Caller, bool)) Middleware {
 			return layer(func(w http.ResponseWriter, r *http.Request, next step) error {
@@ -64,11 +60,26 @@ func referenceLogger(log *slog.Logger, opts ...web.LoggerOption) Middleware {
 	})
 }
 
-func referenceGate(serve func(http.ResponseWriter, *http.Request, func(*http.Request)) bool) layer {
-	return func(w http.ResponseWriter, r *http.Request, next step) (err error) {
-		serve(w, r, func(r *http.Request) { err = next(w, r) })
+func referenceRateLimit(l *ratelimit.Limiter, opts ...web.RateLimitOption) Middleware {
+	g := web.NewRateGate(l, opts...)
+	return layer(func(w http.ResponseWriter, r *http.Request, next step) (err error) {
+		served := g.Serve(w, r, nil, func(w http.ResponseWriter, r *http.Request) web.Failure {
+			err = next(w, r)
+			return web.Failure{Err: err}
+		})
+		if !served {
+			return nil
+		}
 		return err
-	}
+	})
+}
+
+func referenceRules(e *rules.Engine, opts ...web.RulesOption) Middleware {
+	g := web.NewRuleGate(e, opts...)
+	return layer(func(w http.ResponseWriter, r *http.Request, next step) (err error) {
+		g.Serve(w, r, func(r *http.Request) { err = next(w, r) })
+		return err
+	})
 }
 
 func referenceIdempotent(s idempotent.Store, opts ...web.IdempotentOption) Middleware {

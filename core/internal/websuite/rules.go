@@ -21,6 +21,7 @@ var rulesCases = cases{
 	testRulesDryRunRefusesNothing,
 	testRulesNameTheirRefusals,
 	testRulesNeedNoLogger,
+	testRulesCanBeConfinedAndTried,
 }
 
 func testRulesDecide(t *testing.T, f *Framework) {
@@ -157,4 +158,28 @@ func testRulesNeedNoLogger(t *testing.T, f *Framework) {
 	s.send(with(acme).request()).isFresh(503).says("own rules_unavailable")
 	expect(t, s.logs.only(), record{"level": "ERROR"})
 	s.logs.hides(secret)
+}
+
+func testRulesCanBeConfinedAndTried(t *testing.T, f *Framework) {
+	engine := rules.NewEngine(rules.Static{"acme": {
+		Allow: rules.Allowlist{Entries: []rules.AllowEntry{{ID: "auditor", Accounts: []string{"carol"}}}},
+		Deny: []rules.Rule{
+			{ID: "no-refunds", Methods: []string{"POST"}, Routes: []string{"/refund"}},
+			{ID: "trial", Accounts: []string{"eve"}, DryRun: true},
+		},
+	}}, rules.WithLogger(discard))
+	s := newService(t, f)
+	s.serve("/{name}", respond(200, ""), s.logger(), f.auth(), f.Rules(engine, web.WithDefaultTenant("acme")))
+	for line, status := range map[string]int{"POST /refund": 403, "POST /refund?x=1": 403, "POST /%72efund": 403, "GET /refund": 200, "POST /pay": 200} {
+		s.send(newRequest(line, "", "Account", "ann")).isFresh(status)
+	}
+	s.wantNoted(map[string]string{"rules_signals": "account,ip", "rules_tenant": "acme"})
+	s.send(newRequest("POST /refund", "", "Account", "carol")).isFresh(200)
+	s.wantNoted(map[string]string{"rules": "allowed_account", "rule_id": "auditor"})
+	s.send(newRequest("POST /pay", "", "Account", "eve")).isFresh(200)
+	s.wantNoted(map[string]string{"rules": "denied", "rule_id": "trial", "rules_dry_run": "rule_would_refuse"})
+
+	s = newSite(t, f, f.Rules(acmeEngine()))
+	s.want(503, with("Tenant: down"))
+	s.wantNoted(map[string]string{"rules_error": "down"})
 }

@@ -63,7 +63,7 @@ func Logger(t *testing.T, f *Framework) {
 
 // Gates runs the cases of the RateLimit and Rules middlewares.
 func Gates(t *testing.T, f *Framework) {
-	run(t, f, rulesCases, limitCases, addressCases)
+	run(t, f, rulesCases, limitCases, chargingCases, addressCases)
 }
 
 // Idempotent runs the cases of the Idempotent middleware.

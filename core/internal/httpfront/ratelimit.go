@@ -1,0 +1,185 @@
+package httpfront
+
+import (
+	"maps"
+	"net/http"
+	"strings"
+	"sync"
+
+	"github.com/belay/belay/core/internal/gate"
+	"github.com/belay/belay/core/internal/once"
+	"github.com/belay/belay/core/internal/recorder"
+	"github.com/belay/belay/core/request"
+)
+
+// RateLimit is the RateLimit middleware.
+type RateLimit struct {
+	Front
+	gate.Limit[*http.Request]
+
+	admitWarning sync.Once
+}
+
+// HasKey reports whether r has an idempotency key in one of the usual headers.
+func HasKey(r *http.Request) bool {
+	return len(r.Header["Idempotency-Key"]) > 0 || len(r.Header["X-Idempotency-Key"]) > 0
+}
+
+func targetOf(r *http.Request) gate.Target {
+	return gate.Target{Method: r.Method, Host: r.Host, Path: r.URL.EscapedPath(), Query: r.URL.RawQuery, HasKey: HasKey(r)}
+}
+
+// Serve charges r, and then refuses it or calls next. It reports whether the response is
+// next's. guarded is as in [gate.Target].
+func (m *RateLimit) Serve(w http.ResponseWriter, r *http.Request, guarded bool, next func(http.ResponseWriter, *http.Request) once.Failure) bool {
+	ctx, scope, isNew := m.Settings.Enter(r.Context(), OriginOf(r))
+	inner := r
+	if isNew && (m.Key != nil || m.Cost != nil) {
+		inner = r.WithContext(ctx) // The program's functions may ask for the client's address.
+	}
+	target := targetOf(r)
+	target.Guarded = guarded
+	pass, refusal := m.Begin(ctx, scope, inner, target, w.Header())
+	if refusal != nil {
+		Refuse(w, inner.WithContext(ctx), scope, refusal)
+		return false
+	}
+
+	inner = inner.WithContext(pass.Context())
+	defer leaveAsIfShared(r, inner)
+	switch {
+	case pass.PastLimit():
+		return servePastLimit(w, inner, scope, pass, next)
+	case pass.NeedsStatus():
+		serveObserved(w, inner, pass, next)
+	default:
+		next(w, inner)
+	}
+	return true
+}
+
+// leaveAsIfShared is [Leave] that also shows outer middleware, such as Logger's WithAttrs,
+// the path values and the form that were parsed on the copy.
+func leaveAsIfShared(outer, inner *http.Request) {
+	for rest := inner.Pattern; rest != outer.Pattern && strings.Contains(rest, "{"); {
+		var name string
+		_, rest, _ = strings.Cut(rest, "{")
+		name, rest, _ = strings.Cut(rest, "}")
+		if name != "$" {
+			name = strings.TrimSuffix(name, "...")
+			outer.SetPathValue(name, inner.PathValue(name))
+		}
+	}
+	if outer.Form == nil && inner.Form != nil {
+		outer.Form, outer.PostForm = inner.Form, inner.PostForm
+	}
+	Leave(outer, inner)
+}
+
+// Admit charges r, and reports whether it may go on. If not, it has written the refusal.
+func (m *RateLimit) Admit(w http.ResponseWriter, r *http.Request) bool {
+	return m.Front.Admit(w, r, func(w http.ResponseWriter, r *http.Request, scope *request.Scope) *request.Refusal {
+		if m.Refunds != nil {
+			m.admitWarning.Do(func() {
+				scope.Logger(r.Context()).WarnContext(r.Context(), "web: failures are not refunded, since the adapter calls RateGate.Admit and not RateGate.Serve")
+			})
+		}
+		_, refusal := m.Begin(r.Context(), scope, r, gate.Target{Final: true}, w.Header())
+		return refusal
+	})
+}
+
+// statusKeeper is a writer that knows its own status, as gin's does. Such a writer may hold
+// the status back, so a wrapper would not see it.
+type statusKeeper interface {
+	Status() int
+	Written() bool
+}
+
+// serveObserved calls next, and tells the pass how that ended.
+func serveObserved(w http.ResponseWriter, r *http.Request, pass *gate.Pass, next func(http.ResponseWriter, *http.Request) once.Failure) {
+	keeper, keepsStatus := w.(statusKeeper)
+	observer := &recorder.Observer{ResponseWriter: w}
+	if !keepsStatus {
+		w = observer
+	}
+	unsent := http.StatusInternalServerError // unless next returns
+	defer func() {
+		switch {
+		case keepsStatus && (keeper.Written() || unsent == http.StatusOK):
+			pass.End(keeper.Status())
+		case observer.Status != 0:
+			pass.End(observer.Status)
+		case observer.Hijacked:
+			pass.End(http.StatusSwitchingProtocols)
+		default:
+			pass.End(unsent)
+		}
+	}()
+	unsent = statusOf(next(w, r))
+}
+
+// statusOf returns the status that a client gets if the handler wrote none.
+func statusOf(failure once.Failure) int {
+	switch {
+	case failure.Err == nil && failure.Status == 0:
+		return http.StatusOK
+	case failure.Err != nil && failure.Status < 400:
+		return http.StatusInternalServerError
+	}
+	return failure.Status
+}
+
+// servePastLimit calls next in case r is a retry, and sends the limiter's refusal if it is not.
+func servePastLimit(w http.ResponseWriter, r *http.Request, scope *request.Scope, pass *gate.Pass, next func(http.ResponseWriter, *http.Request) once.Failure) bool {
+	header := w.Header()
+	before := header.Clone()
+	hidden := &screen{client: w, pass: pass}
+	failure := next(hidden, r)
+	if hidden.status == 0 {
+		hidden.status = statusOf(failure)
+	}
+	refusal := pass.End(hidden.status)
+	if refusal == nil || hidden.shown {
+		return true
+	}
+	clear(header)
+	maps.Copy(header, before)
+	Refuse(w, r, scope, refusal)
+	return false
+}
+
+// screen passes on a response that the pass shows, and discards any other.
+type screen struct {
+	client http.ResponseWriter
+	pass   *gate.Pass
+	status int // zero until it is written
+	shown  bool
+}
+
+func (s *screen) Header() http.Header { return s.client.Header() }
+
+func (s *screen) WriteHeader(status int) {
+	if s.status != 0 || recorder.Informational(status) {
+		return
+	}
+	s.status, s.shown = status, s.pass.Shows(status)
+	if s.shown {
+		s.client.WriteHeader(status)
+	}
+}
+
+func (s *screen) Write(p []byte) (int, error) {
+	s.WriteHeader(http.StatusOK)
+	if !s.shown {
+		return len(p), nil
+	}
+	return s.client.Write(p)
+}
+
+// Flush implements [http.Flusher], which has no way to report an error.
+func (s *screen) Flush() {
+	if s.shown {
+		_ = http.NewResponseController(s.client).Flush()
+	}
+}
