@@ -41,7 +41,7 @@ func rootCommand() *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
-	root.AddCommand(redactCommand(), rulesCommand(), keysCommand(), dlqCommand(), outboxCommand())
+	root.AddCommand(redactCommand(), rulesCommand(), limitsCommand(), keysCommand(), dlqCommand(), outboxCommand())
 	return root
 }
 

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/belay/belay/core/internal/sqldb"
 	"github.com/belay/belay/core/rules"
@@ -62,6 +63,25 @@ func (s *RuleStore) Get(ctx context.Context, tenant string) (set rules.RuleSet, 
 		return set, revision, fmt.Errorf("sqlstore: loading rules: %w", err)
 	}
 	return set, revision, nil
+}
+
+// Tenants returns, in order, the tenants whose rules have been saved.
+func (s *RuleStore) Tenants(ctx context.Context) ([]string, error) {
+	var tenants []string
+	err := s.retryBriefly(ctx, func() error {
+		tenants = nil
+		return s.db.Pool.Query(ctx, func(r driver.Row) error {
+			var tenant []byte
+			err := r.Scan(&tenant)
+			tenants = append(tenants, string(tenant))
+			return err
+		}, s.db.Bind("SELECT tenant FROM belay_rules"))
+	})
+	if err != nil {
+		return nil, fmt.Errorf("sqlstore: listing the tenants that have rules: %w", err)
+	}
+	slices.Sort(tenants)
+	return tenants, nil
 }
 
 // Save replaces a tenant's rules if they are still at the revision that Get returned,
