@@ -69,6 +69,7 @@ func TestSecretsInsideBase64(t *testing.T) {
 
 func TestQualifiersAndNewNames(t *testing.T) {
 	for name := range strings.FieldsSeq(`API_KEY_BILLING DB_PASSWORD_REPLICA passwordOldDb secret_key_base TOKEN_GITHUB_CI TOKEN_CACHE
+		JWT_SECRET_REFRESH API_KEY_INTERNAL DB_PASSWORD_READER
 		signature X-Hub-Signature-256 sig STRIPE_KEY openaiKey sendgrid.key dbpass sms_code id_card_no passport_no`) {
 		check(t, nil, strings.ReplaceAll(`
 			KEY=«k9Zq2xW7» n=1
@@ -96,6 +97,9 @@ func TestFalseAlarms(t *testing.T) {
 		dial tcp token:8443: connection refused
 		scopes: secrets:write token:read
 		bad token: %q
+		private_key=certs/tls.key token=server.pem
+		credentials: rawConn cannot be nil
+		unexpected token: else
 		password=«/x/y9» pin:«8200» password:«read» token=«/etc/k9Zq2xW7»
 		password=«$ecret» secret=«${A:-k9Zq2x}»
 		call +«1100→11**» «2026→**26» now

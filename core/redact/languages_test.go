@@ -17,6 +17,8 @@ func TestChinese(t *testing.T) {
 		新密码已重置为：«k9Zq2x»
 		token是«k9Zq2xW7»请保管
 		验证码【«4829»】十分钟内有效
+		«482913»是您的验证码
+		密码:«k9Zq2x»,用户:ada
 		身份证号：«11010519491231002X»
 		password: «我爱你»
 		密码：«芝麻开门»

@@ -75,6 +75,7 @@ func TestNameAndValueObjects(t *testing.T) {
 		env {⏎  name: "TOKEN"⏎  value: "«k9Zq2x»"⏎}⏎env {⏎  value: "kept"⏎}
 		[[env]]⏎name = "TOKEN"⏎value = "«k9Zq2x»"⏎[[env]]⏎value = "kept"
 		{"card":{"brand":"visa","number":"«1234»"},"number":7}
+		{"session":{"user":"ada","id":"«k9»"},"api":{"key":"«k9»"},"cache":{"key":"a"},"card":[{"number":"«1»"},{"number":"«2»"}]}
 		[{"name":"token"},{"name":"limit","value":"20"}]
 		name=password⏎level=info value=3
 		- name: TOKEN⏎  valueFrom:⏎    secretKeyRef:⏎      key: token⏎      name: api`)
@@ -89,6 +90,7 @@ func TestAValueOnALineBeforeItsName(t *testing.T) {
 		{⏎  "data": {⏎    "url": "«azlacTJ4»"⏎  },⏎  "kind": "Secret"⏎}
 		{⏎  "d": "«k9Zq2x»",⏎  "kty": "EC",⏎  "x": "public"⏎}`
 	checkAsRecords(t, cases)
+	check(t, nil, `{⏎ "d": "«`+logtest.Token("", logtest.Alnum, 43)+`»",⏎ "kty": "EC"⏎}`)
 	// The Writer has passed those lines on by then, however the input is cut.
 	in := "- value: k9Zq2x\n  name: TOKEN\n"
 	if got := written(nil, in); got != in {
@@ -128,6 +130,10 @@ func TestEverythingUnderASensitiveKey(t *testing.T) {
 		password = «two words»
 		[credentials]⏎user = "«ada»"⏎⏎# note⏎pin = «12»⏎[server]⏎port = 80
 		[db.secrets]⏎  main = '«k9Zq2x»'⏎[db.pool]⏎  size = 8
+		[secrets.config]⏎a = "«k9»"⏎[credentials."my host"]⏎b = "«k9»"⏎[log]⏎c = "kept"
+		"credentials":⏎  "user": "«ada»"⏎# note⏎  b: «c»⏎"port": 80
+		tokens:⏎  github: «k9Zq2xW7»⏎  input: 812
+		args:⏎- --password⏎- |⏎  «k9Zq2x»⏎- kept
 		secret = '''⏎«k9Zq2x»⏎'''⏎port = 80
 		secret = """«k9 "Zq»""" port = 80
 		credentials {⏎  user: "«ada»"⏎  inner {⏎    id: «7»⏎  }⏎}⏎port: 80
@@ -195,6 +201,7 @@ func TestSecretsInSentences(t *testing.T) {
 		password for ada: «p@ssword»
 		secret changed to '«k9Zq2xW7»'
 		the verification code is «482913»
+		«482913» is your verification code
 		token[«k9Zq2xW7»] user[ada]
 		password hashed with argon2id
 		password argon2id is slow

@@ -21,6 +21,8 @@ func TestSQLColumnsAndRows(t *testing.T) {
 		WHERE (a, token) IN (('kept', '«k9»'), ('kept', '«Zq»'))
 		WHERE "t"."token" NOT IN ('«k9»', '«Zq»') AND a IN ('kept')
 		WHERE token LIKE '«k9%»' OR password <> '«Zq»' OR lower(secret) = '«2x»'
+		WHERE '«k9»' = password AND phone IN (139«00001→*****»234, 7)
+		UPDATE t SET password = CASE a WHEN 'kept' THEN '«k9»' ELSE '«Zq»' END, b = 'kept'
 		WHERE token IN (SELECT t FROM u WHERE a = 'kept')
 		INSERT INTO t (a, tokens, password_changed_at) VALUES ('kept', 812, '2026-03-01')`, "~", "`"))
 }

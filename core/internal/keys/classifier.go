@@ -128,7 +128,8 @@ func (c *Classifier) qualified(w *words) Class {
 	for range maxQualifiers {
 		start := w.wordBefore(end)
 		word := w.text[start:end]
-		if start == 0 || w.stops>>start&1 != 0 || word[0] >= utf8.RuneSelf || isHarmless(word) {
+		isEnding := w.dots>>start&1 != 0 && endings[string(word)]
+		if start == 0 || w.stops>>start&1 != 0 || word[0] >= utf8.RuneSelf || isEnding || isHarmless(word) {
 			return 0
 		}
 		if doubtful[string(word)] {
@@ -217,5 +218,5 @@ func (p *phrase) clearedAt(w *words, start int) bool {
 	}
 	before := w.text[w.wordBefore(start):start]
 	return notAfter[string(before)] || p.notAfter[string(before)] ||
-		p.notAfter != nil && w.endsWith(start, "page") || w.endsWith(start, "imagepull")
+		p.notAfter != nil && w.endsWith(start, "page") || w.endsWith(start, "imagepull") || w.endsWith(min(start, len("allow")), "allow")
 }

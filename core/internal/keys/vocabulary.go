@@ -37,7 +37,7 @@ var vocabulary = []struct {
 	{Secret | Header | Generated | Counted, false, `signature, signature sha, sig, sign, hmac, hmac sha, 签名, 簽名`},
 	{Secret | Grouped, false, `*card number, card num, card no, *credit card, debit card, bank card, cc number, cc num,
 		bank account, bank account no, *account number, account num, account no, acct number, acct num,
-		acct no, routing number, iban, ssn, social security number, id card, identity card, identity number,
+		acct no, routing number, iban, ssn, social security number, id card, id number, id no, identity card, identity number,
 		national id, passport number, passport no, license number, licence number,
 		卡号, 卡號, 银行卡, 銀行卡, 信用卡, 银行账号, 银行账户, 身份证, 身份證, 身分證, 证件号, 护照号`},
 	{Secret | Vague | Counted | Header, false, `auth`},
@@ -84,17 +84,18 @@ var harmless = wordSet(`policy policies ttl id uid uuid name type kind count len
 	port addr address domain link page route arn ref reference selector namespace label annotation tag field
 	env var variable flag option config configuration setting param parameter property spec template schema
 	at on time timestamp date day hour minute second sec ms millis age duration lifetime lifespan timeout
-	interval period window expiry expiration expire expires exp iat validity leeway skew refresh renew renewal
-	rotation rotate reset change update create creation delete revoke revocation lookup fetch exchange request
-	response review check validation verification valid invalid error err failure fail success result status
+	interval period window expiry expiration expire expires exp iat validity leeway skew renew renewal
+	rotation rotate change creation revoke revocation lookup check validation valid invalid error err failure fail success result status
 	state reason message msg hint prompt description desc help title placeholder info metadata meta
 	set unset present exists missing empty found given enable disable optional require needed match mismatch
 	attempt retry retries history usage use budget rate bucket quota price balance amount supply symbol decimal
-	issuer iss audience aud subject scope claim owner holder source origin provider manager generator
-	validator verifier parser reader writer handler helper hasher encoder factory filter controller func fn
-	callback hook process command cmd stdin auth authentication login less fingerprint thumbprint last
-	in out per for from to with by is not of and or
-	go java py js ts rb rs c cc h php yaml yml toml txt log conf cfg ini xml html sql sh md crt pub proto
+	issuer iss audience aud subject scope claim holder source origin generator
+	validator verifier parser handler helper hasher encoder factory filter controller func fn
+	process command cmd stdin less fingerprint thumbprint last
+	in out per from to with by is not of and or`)
+
+// endings are harmless after a dot, where they end the name of a file or a host.
+var endings = wordSet(`go java py js ts rb rs c cc h php yaml yml toml txt log conf cfg ini xml html sql sh md crt pub proto
 	com net org io local internal svc cluster`)
 
 // participles end in "ed" and are not harmless.
@@ -104,7 +105,8 @@ var participles = wordSet(`shared feed seed red med embed managed hosted dedicat
 // TOKEN_CACHE may be the cache's token, or where tokens are cached. Only a value
 // that looks generated is masked.
 var doubtful = wordSet(`service server client user username account email cache store storage backend engine
-	project region tenant org group role volume mount table queue topic stream chain cookie keys`)
+	project region tenant org group role volume mount table queue topic stream chain cookie keys provider manager callback hook
+	auth authentication login for refresh reset update create delete fetch exchange request response review verification`)
 
 // A word before a phrase can turn it into a flag, a count or another thing.
 var (

@@ -64,6 +64,9 @@ func (l *line) resumeBlock(open carry, m margin) {
 	}
 	isInside := m.indent > open.column || m.indent == open.column && m.isItem()
 	if !isInside {
+		if s[m.first] == '#' {
+			l.carry = open
+		}
 		return
 	}
 	inScalar := open.scalarColumn >= 0 && m.indent > open.scalarColumn
@@ -74,7 +77,7 @@ func (l *line) resumeBlock(open carry, m margin) {
 	switch {
 	case inScalar:
 		l.pairText(keys.Secret, m.first, len(s), Key)
-	case isMember && (isCounted || referenceLabels.has(label.label(s))):
+	case isMember && (isCounted && !hasSecretWord(s[label.sep+1:]) || referenceLabels.has(label.label(s))):
 	case isMember && open.class.Is(keys.Phone) && NamesID(label.label(s)):
 	case isMember:
 		if LooksLikeSecret(label.label(s)) && !isIdentifier(label.label(s)) { // a map from keys to their owners
@@ -144,29 +147,35 @@ func skipYAMLTag(s string, i int) int {
 	return end + 1
 }
 
-// readHeading reads a name that heads a group of values with no separator:
-// "[credentials]" in TOML, and "credentials {" in protobuf text and HCL.
+// readHeading reads a name that heads a group of values with no separator, as
+// "credentials {" does in protobuf text and HCL.
 func (l *line) readHeading(m mention) bool {
+	isHeading := at(l.s, m.to) == ' ' && oneOf(at(l.s, m.to+1), "{<") && !m.quoted() && is(m.name[0], lowercase)
+	if !isHeading || m.class&(keys.Secret|keys.Vague|keys.Counted) != keys.Secret {
+		return false
+	}
+	return l.readMessage(m.class, m.from, m.to+1)
+}
+
+// readTable reads a line that is the heading of a table in TOML or an INI file. All
+// of the table is sensitive if any part of its name is: [secrets.billing].
+func (l *line) readTable() {
+	const maxHeading = 512
 	s := l.s
-	if m.quoted() || !m.class.Is(keys.Secret) || m.class.Is(keys.Vague) {
-		return false
+	if len(s) > maxHeading || at(s, len(s)-1) != ']' {
+		return
 	}
-	if at(s, m.to) == ' ' && oneOf(at(s, m.to+1), "{<") {
-		return !m.class.Is(keys.Counted) && l.readMessage(m.class, m.from, m.to+1)
+	first := marginOf(s, true).first
+	name := strings.Trim(s[first:], "[]")
+	if s[first] != '[' || strings.ContainsAny(name, "[],=") || has(name, blank) && !has(name, quote) || l.isJSON() {
+		return
 	}
-	if at(s, m.to) != ']' || at(s, m.from-1) != '[' {
-		return false
+	for part := range strings.SplitSeq(name, ".") {
+		if class := l.Keys.Class(part); class.Is(keys.Secret) && !class.Is(keys.Vague|keys.Qualified) {
+			l.objects.push(object{kind: allMembers, class: class, column: byFirstMember})
+			return
+		}
 	}
-	_, ok := l.startsLine(skipBack(s, m.from, m.from-len("[["), opener))
-	if !ok || skip(s, m.to, closer|blank) < len(s) {
-		return false
-	}
-	class := m.class
-	if class.Is(keys.Qualified) { // [credentials.aws]
-		class = keys.Secret
-	}
-	l.objects.push(object{kind: allMembers, class: class, column: byFirstMember})
-	return true
 }
 
 // readMessage masks the protobuf message whose { or < is at l.s[i], and reports

@@ -107,7 +107,8 @@ func (l *line) resumeValue(m margin) {
 }
 
 func (l *line) resumeBeforeValue(open carry, m margin) {
-	if startsJSONValue(l.s, m.first) {
+	_, isMember := yamlMember(l.s, m.first)
+	if !isMember && startsJSONValue(l.s, m.first) {
 		l.jsonValue(m.first, open.class)
 		return
 	}
@@ -115,7 +116,7 @@ func (l *line) resumeBeforeValue(open carry, m margin) {
 		l.typedValue(field{class: open.class}, v)
 		return
 	}
-	if opensBlock(open.class) && !l.isJSON() { // YAML, with a name in quotes
+	if opensBlock(open.class) && (isMember || !l.isJSON()) { // YAML, with a name in quotes
 		l.resumeBlock(blockCarry(open.class, open.column), m)
 	}
 }

@@ -23,6 +23,7 @@ const (
 	quote   // " ' `
 	divider // & ; ,
 	slash
+	equals
 	wideLead // the first byte of full-width punctuation, and of some letters
 
 	letter    = lowercase | uppercase
@@ -40,7 +41,7 @@ var classes = func() (t [256]charClass) {
 		lowercase: "abcdefghijklmnopqrstuvwxyz", uppercase: "ABCDEFGHIJKLMNOPQRSTUVWXYZ",
 		digit: "0123456789", hexLetter: "abcdefABCDEF", underscore: "_", hyphen: "-", dot: ".",
 		base64Sign: "+/=", tilde: "~", blank: " \t", opener: "([{", closer: ")]}", quote: "\"'`", divider: "&;,",
-		slash: "/", wideLead: "\xe2\xe3\xef",
+		slash: "/", equals: "=", wideLead: "\xe2\xe3\xef",
 	} {
 		for i := range len(chars) {
 			t[chars[i]] |= class

@@ -34,7 +34,7 @@ func endsWideValue(s string, i int) bool {
 		return false
 	}
 	next := i + wideLen
-	isClauseEnd := begins(s, i, "，") || begins(s, i, "。") || begins(s, i, "；")
+	isClauseEnd := begins(s, i, "，") || begins(s, i, "。") || begins(s, i, "；") || begins(s, i, "（")
 	return isClauseEnd || !is(at(s, next), alnum) || startsField(s, next)
 }
 
@@ -63,7 +63,8 @@ func isHan(s string, i int) bool { return at(s, i) >= 0xe4 && at(s, i) <= 0xe9 }
 var chineseErrorWords = strings.Fields(`不能 不可 不得 不正确 不正確 不对 不匹配 不存在 不一致 不合法 不符合 不允许 不足 不支持
 	错误 錯誤 有误 失败 失敗 无效 無效 失效 过期 過期 超时 异常 非法 为空 為空 必须 必須 必填 缺少 缺失 至少 最多 长度 格式 太短 太长
 	过短 过长 太弱 成功 无法 無法 拒绝 请求 请重 请输入 请先 請 已被 已经 已发送 已使用 已更新 已重置 已修改 已刷新 已锁定 已撤销
-	已存在 未设置 未找到 未提供 未配置 未授权 未登录 未通过 没有 找不到 校验 验证`)
+	已存在 未设置 未找到 未提供 未配置 未授权 未登录 未通过 没有 找不到 校验 验证 出错 解析 获取 读取
+	连接 服务 参数 需要 只能 包含 不见 丢失 损坏 禁用 锁定 重试 稍后 已更改 已过 已删除 已生成 未知 未填 未传 未能`)
 
 // isChineseProse reports whether a message begins at s[i], as in "token：已过期".
 // Any other Chinese text there can be a password.
@@ -130,6 +131,9 @@ func (l *line) readChineseSentence(start, end int) {
 				l.fieldValue(f)
 			}
 			return
+		}
+		if class.Is(keys.Code) {
+			l.codeBefore(i)
 		}
 		l.chineseValue(name, class, skipAtMost(s, i, 1, blank), linked)
 	}

@@ -238,4 +238,4 @@ func (l *line) readFlag(m mention) bool {
 	return true
 }
 
-var flagProse = newWordSet(`is are was must can cannot requires required and or to not flag option string true false`)
+var flagProse = newWordSet(`is are was must can cannot requires required and or to not flag option string file path value true false`)

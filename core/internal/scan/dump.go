@@ -81,8 +81,8 @@ func skipTypesBack(s string, i int) int {
 		return i
 	}
 	floor := max(0, i-maxTypeLen)
-	sep := floor + strings.LastIndex(s[floor:i], ": (")
-	if sep >= floor && skipTypes(s, sep+len(": ")) >= i {
+	sep := floor + strings.LastIndexByte(s[floor:i], ':')
+	if sep >= floor && skipTypes(s, skipAtMost(s, sep+1, 1, blank)) >= i {
 		return sep + 1
 	}
 	return i

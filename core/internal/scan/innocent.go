@@ -75,7 +75,10 @@ func isReference(value string) bool {
 			return !strings.ContainsAny(value, "@?&") && (prefix != "projects/" || strings.Contains(value, "/secrets/"))
 		}
 	}
-	return false
+	// A relative path, or a name that only a key's file has.
+	extension := skipBack(value, len(value), len(value)-len("json"), alnum)
+	isKeyFile := strings.HasSuffix(value, ".pem") || strings.HasSuffix(value, ".p12")
+	return at(value, extension-1) == '.' && (isKeyFile || has(value, slash)) && isFilePath(value)
 }
 
 var referencePrefixes = []string{
@@ -96,7 +99,7 @@ func isVariable(text string) bool {
 // isFormatVerb reports whether text is one of fmt's verbs, as in a message that
 // was never formatted.
 func isFormatVerb(text string) bool {
-	text = strings.TrimRight(text, ".:;,)")
+	text = strings.TrimRight(text, ".:;,)]}")
 	verb := strings.TrimLeft(text[1:], "+#")
 	return len(verb) == 1 && oneOf(verb[0], "svqwdxXT")
 }
@@ -202,5 +205,5 @@ func isBase64Padding(s string, f field) bool {
 	}
 	// With one sign and then a quote or a blank, it can be a long name and its value.
 	name := s[f.start:f.end]
-	return end == f.end+2 || !is(at(s, end), quote) && has(name, digit) && hasRandomCase(name)
+	return end == f.end+2 || !is(at(s, end), quote) && !has(name, underscore|dot) && has(name, lowercase) && (has(name, digit) || hasRandomCase(name))
 }

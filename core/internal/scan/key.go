@@ -1,6 +1,7 @@
 package scan
 
 import (
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -49,25 +50,25 @@ func keyTriggers(e *Engine) []trigger {
 	}
 	seen := map[keys.Anchor]bool{}
 	for _, a := range e.classifier.Anchors() {
-		if !a.Short() {
-			a.Next = ""
-		}
 		if seen[a] {
 			continue
 		}
 		seen[a] = true
 		switch {
-		case !a.Short() || has(a.Word+a.Next, nonASCII):
+		case has(a.Word+a.Next, nonASCII), a.Next == "" && !a.Short():
 			add(a)
 		case a.Next == "":
 			add(a, endsWord)
 			add(a, prefilter.Of("s"), endsWord)
 		default:
-			add(a, prefilter.Fold(a.Next)...)
-			add(a, append(pattern{gap}, prefilter.Fold(a.Next)...)...)
-			add(a, gap, gap)
+			next := prefilter.Fold(a.Next)
+			add(a, next...)
+			add(a, slices.Concat(pattern{gap}, next)...)
+			add(a, slices.Concat(pattern{gap, gap}, next)...)
 		}
 	}
+	// The other names that readGroup knows are whole words of the vocabulary.
+	add(keys.Anchor{Word: "account"}, prefilter.Of(`":=\`))
 	return anywhere(patterns...)
 }
 
@@ -131,7 +132,8 @@ func mayBeKey(e *Engine, s string, p int) bool {
 	}
 	endsPhrase := is(at(s, start-2), letter) && e.classifier.Continues(name[:skip(name, 0, alnum)])
 	if !class.Is(keys.Sensitive) {
-		return endsPhrase || class.Is(keys.Lead) && oneOf(after, `":=\`) && isNumbered(name)
+		mayHeadTable := has(name, dot) && (after == ']' || is(after, quote))
+		return endsPhrase || mayHeadTable || isGroupName(name) && opensGroup(s, end) || followsGroupName(s, start)
 	}
 	if after != ' ' {
 		return after != '/'
@@ -139,7 +141,7 @@ func mayBeKey(e *Engine, s string, p int) bool {
 	next := end + 1 + len(following)
 	isPlainWord := following != "" && all(following, letter) && (is(at(s, next), space) || at(s, next) == '.')
 	isFlagTagOrValue := name[0] == '-' || oneOf(before, "<:=/") || oneOf(at(s, start-2), ":=")
-	if !isPlainWord || isFlagTagOrValue || endsPhrase || sqlOperators.has(following) || is(at(s, next+1), quote) {
+	if !isPlainWord || isFlagTagOrValue || endsPhrase || class.Is(keys.Code) || sqlOperators.has(following) || is(at(s, next+1), quote) {
 		return true
 	}
 	_, _, hasValue := valueInSentence(s, start, end, class)
@@ -153,6 +155,9 @@ func (l *line) key(p int) (readTo int) {
 	if end == p || !utf8.RuneStart(s[p]) {
 		return p
 	}
+	if at(s, end) == ']' || s[end-1] == '.' {
+		l.readTable()
+	}
 	if at(s, end) == ' ' { // A phrase can go on: "card number".
 		next := nameEnd(s[:min(len(s), end+keys.MaxLen)], end+1)
 		if l.classifier.Continues(s[end+1 : next]) {
@@ -165,8 +170,9 @@ func (l *line) key(p int) (readTo int) {
 	start, class := l.nameEndingAt(end)
 	if class.Is(keys.Sensitive) {
 		l.name(class, start, end)
-	} else if class.Is(keys.Lead) && isNumbered(s[start:end]) {
-		l.readNumbered(end)
+	}
+	if class.Is(keys.Lead) {
+		l.readGroup(s[start:end], end)
 	}
 	if run := nameStart(s, p, p-keys.MaxLen); has(s[run:end], nonASCII) {
 		l.readChineseSentence(run, end)
@@ -262,8 +268,11 @@ func separator(s string, i int) (f field, ok bool) {
 func (l *line) quotedKey(name string, str quoted) {
 	s := l.s
 	class := l.Keys.Class(name[max(0, len(name)-keys.MaxLen):])
-	if class.Is(keys.Lead) && isNumbered(name) {
-		l.readNumbered(str.end + 1)
+	if class.Is(keys.Lead) {
+		l.readGroup(name, str.end+1)
+	}
+	if !class.Is(keys.Sensitive|keys.Exempt) && followsGroupName(s, str.start) {
+		class = l.classInGroup(name, str.start-len(`{"`))
 	}
 	if !class.Is(keys.Sensitive) || strings.Contains(name, "://") {
 		return

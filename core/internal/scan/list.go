@@ -106,14 +106,23 @@ func (l *line) awaitElement(m mention, state listState) bool {
 
 func (l *line) resumeList(open carry, m margin) {
 	s := l.s
+	value := skipTypes(s, m.first)
 	switch {
 	case m.item == len(s):
 	case open.column != anyColumn:
 		if m.isItem() && m.column == open.column {
-			l.pairElement(open.class, open.element, m.item, len(s))
+			l.yamlElement(open, m)
 		}
-	case is(at(s, m.first+quotePrefix(s, m.first)), quote):
-		l.pairElement(open.class, open.element, m.first, elementEnd(s, m.first))
+	case is(at(s, value+quotePrefix(s, value)), quote):
+		l.pairElement(open.class, open.element, value, elementEnd(s, value))
+	}
+}
+
+func (l *line) yamlElement(open carry, m margin) {
+	if !isBlockScalar(l.s[m.item:]) {
+		l.pairElement(open.class, open.element, m.item, len(l.s))
+	} else if open.element != inFlatList {
+		l.carry = carry{kind: inIndented, column: m.indent}
 	}
 }
 

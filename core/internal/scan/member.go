@@ -88,7 +88,7 @@ func (w *memberWalker) next() (member, bool) {
 		case is(c, opener):
 			w.depth++
 		case is(c, closer):
-			if !is(at(s, i+1), alnum) {
+			if closesBracket(s, i) {
 				w.depth--
 			}
 		case c == '>' && at(s, i+1) == '<': // the end of an XML tag
@@ -124,7 +124,7 @@ func (w *memberWalker) previous() (member, bool) {
 		i := w.pos
 		switch c := s[i]; {
 		case is(c, closer):
-			if !is(at(s, i+1), alnum) {
+			if closesBracket(s, i) {
 				w.depth++
 			}
 		case is(c, opener):

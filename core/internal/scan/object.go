@@ -4,7 +4,6 @@ import (
 	"strings"
 
 	"github.com/belay/belay/core/internal/keys"
-	"github.com/belay/belay/core/internal/prefilter"
 )
 
 // One member of an object can make others sensitive. That member is the marker:
@@ -37,6 +36,7 @@ const (
 	kubernetesSecret
 	privateJWK
 	numbered     // a card or an account, whose "number" is a card number or an account number
+	session      // whose "id" is a session ID
 	phoneNumbers // the object or list under a phone-like name
 	allMembers   // a TOML table, or the data of a Kubernetes Secret
 )
@@ -68,6 +68,8 @@ func (o *object) holdsSecret(label string) bool {
 		return jwkLabels.has(label)
 	case numbered:
 		return numberWords.has(label)
+	case session:
+		return strings.EqualFold(label, "id") || strings.EqualFold(label, "key")
 	default:
 		return label != ""
 	}
@@ -133,49 +135,6 @@ func (l *line) readNamedObject(m mention) bool {
 func isNameLike(name string) bool {
 	const maxWords = 4
 	return strings.Count(name, " ") < maxWords
-}
-
-// isNumbered reports whether name is that of an object whose number is sensitive.
-func isNumbered(name string) bool {
-	last := lastWord(name)
-	return strings.EqualFold(last, "card") || strings.EqualFold(last, "account")
-}
-
-// readNumbered masks the number in {"card": {"number": "..."}}. The name ends at end.
-func (l *line) readNumbered(end int) {
-	f, ok := separator(l.s, end)
-	if ok && at(l.s, f.value) == '{' && l.on.Has(Key) {
-		l.pairForward(object{kind: numbered, class: keys.Secret | keys.Grouped, column: byBrackets}, f.value+1)
-	}
-}
-
-var jwkMatcher = matcher{
-	detector: Key,
-	triggers: func(*Engine) []trigger {
-		return notAfter(word, append(prefilter.Fold("kty"), set(word).Not()))
-	},
-	match: func(l *line, p int) int {
-		if beginsFold(l.s, p, "kty") && !is(at(l.s, p-1), word) {
-			if at(l.s, p-1) == '\'' {
-				p--
-			}
-			l.readJWK(p)
-		}
-		return p
-	},
-	afterString: func(l *line, content string, str quoted) {
-		if content == "kty" && l.s[str.start:str.end] == content {
-			l.readJWK(str.start - 1)
-		}
-	},
-}
-
-// readJWK masks the private members of the JSON Web Key whose "kty" is at p.
-func (l *line) readJWK(p int) {
-	marker, ok := leadingMember(l.s, p)
-	if ok && marker.end-marker.start == len("kty") {
-		l.pairSiblings(object{kind: privateJWK, class: keys.Secret}, marker, marker.sep+1)
-	}
 }
 
 // pairSiblings masks the sensitive members of the object around a marker that

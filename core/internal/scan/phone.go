@@ -158,7 +158,7 @@ func (l *line) phoneValue(start, end int, isJSON bool) {
 func (l *line) shortPhone(start, end int, quotes uint8) bool {
 	const maxLen = 16
 	text := l.s[start:end]
-	if len(text) > maxLen || strings.Trim(text, "0123456789+"+phoneSeparators) != "" {
+	if len(text) > maxLen || at(l.s, start-1) == '*' || at(l.s, end) == '*' || strings.Trim(text, "0123456789+"+phoneSeparators) != "" {
 		return false
 	}
 	digits := countDigits(text)

@@ -54,7 +54,39 @@ func (l *line) isMessage(f field) bool {
 	if startsLine && m.column > 0 && hasSecretWord(s[v:min(len(s), v+maxReferenceLen)]) {
 		return false
 	}
+	if !f.class.Is(keys.Chosen) && !LooksLikeSecret(first) && (followsParserWord(s, f.start) || startsClause(s, v)) {
+		return true
+	}
 	return l.isProse(f)
+}
+
+// followsParserWord recognises a parser's "unexpected token: else".
+func followsParserWord(s string, name int) bool {
+	return beginsFold(s, name-len("unexpected "), "unexpected token") || beginsFold(s, name-len("unknown "), "unknown token") ||
+		beginsFold(s, name-len("illegal "), "illegal token")
+}
+
+var clauseWords = newWordSet(`is are was must cannot can not should has only or missing required invalid failed`)
+
+// startsClause reports whether the words at s[i] are a subject and then, within
+// three more words, one that makes them a clause: "rawConn cannot be nil".
+func startsClause(s string, i int) bool {
+	const maxSubject = 32
+	end := skipAtMost(s, i, maxSubject, letter|dot|underscore)
+	if end == i {
+		return false
+	}
+	for range 4 {
+		if at(s, end) != ' ' {
+			break
+		}
+		i = end + 1
+		end = skipAtMost(s, i, maxSubject, letter)
+		if clauseWords.has(s[i:end]) && is(at(s, end), space) {
+			return true
+		}
+	}
+	return false
 }
 
 func hasSecretWord(text string) bool {
@@ -91,6 +123,9 @@ func (l *line) isProse(f field) bool {
 	end := skipAtMost(s, v, 32, alnum)
 	first, next := s[v:end], at(s, end)
 	if first == "" {
+		if is(s[v], opener) && v == len(s)-1 && !beginsFold(s, f.start-len("expected "), "expected ") {
+			return false // The value goes on in the next lines.
+		}
 		return untilAtMost(s, v, 2, space|alnum|nonASCII) == untilAtMost(s, v, 3, space) // unexpected token: }
 	}
 	if next == '/' && all(first, lowercase) { // crypto/rsa: ..., i/o timeout

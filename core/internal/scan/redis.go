@@ -48,9 +48,13 @@ func (l *line) redisCommand(name string, from, to int) (readTo int) {
 			l.maskRedisArgument(arg)
 		}
 	case strings.EqualFold(name, "setuser"):
-		for arg, ok := args.next(); ok; arg, ok = args.next() {
-			if oneOf(at(l.s, arg.start), "><#!") {
-				l.maskRedisArgument(span{arg.start + 1, arg.end})
+		for arg, ok := args.next(); ok && arg.start < len(l.s); arg, ok = args.next() {
+			sign, _, width := unit(l.s, arg.start, escapes) // JSON can escape the sign.
+			if width == 0 {
+				sign, width = rune(l.s[arg.start]), 1
+			}
+			if strings.ContainsRune("><#!", sign) && arg.start+width < arg.end {
+				l.maskRedisArgument(span{arg.start + width, arg.end})
 			}
 		}
 		l.spend(args.pos - to)
@@ -99,6 +103,11 @@ func (l *line) redisAuth(args *argumentList, name string, from int) {
 	text := strings.TrimSuffix(s[password.start:password.end], ":")
 	startsSentence := count == 2 && isEnglish(s[first.start:first.end])
 	isSecret := LooksLikeSecret(text) && !isFieldOrCall(text) && !oneOf(text[0], "-/") && (!isIdentifier(text) || name == "AUTH")
+	isSecret = isSecret || args.quoted && has(text, blank) && hasSecretWord(text)
+	// go-redis prints a command that has no reply yet with a colon and nothing more.
+	isUnanswered := isLast(password) && args.pos == len(s)-1 && from == 0
+	isShouted := name == "AUTH" && count == 1 && !more && all(text, alnum) && has(text, lowercase)
+	isSecret = isSecret || (isUnanswered || isShouted) && !isEnglish(text)
 	if isAnswered || isInHello || ends && !startsSentence && isSecret {
 		l.maskRedisArgument(password)
 	}

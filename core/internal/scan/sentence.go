@@ -1,6 +1,7 @@
 package scan
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/belay/belay/core/internal/keys"
@@ -31,8 +32,26 @@ func (l *line) readSentence(m mention) bool {
 	start, end, ok := valueInSentence(s, m.start, m.to, m.class)
 	if ok {
 		l.pairText(m.class, start, end, Key)
+	} else if m.class.Is(keys.Code) {
+		l.codeBefore(m.start)
 	}
 	return ok
+}
+
+// codeLinks follow a one-time code that begins its message.
+var codeLinks = []string{" is your ", "是您的", "是你的", "为您的", "为你的", "（"}
+
+// codeBefore masks the digits in "482913 is your verification code", where the name
+// is at l.s[name].
+func (l *line) codeBefore(name int) {
+	const reach = 48
+	s := l.s
+	end := backTo(s, name, name-reach, digit)
+	start := skipBack(s, end, end-9, digit)
+	isCode := end-start >= 4 && end-start <= 8 && !is(at(s, start-1), word)
+	if isCode && slices.ContainsFunc(codeLinks, func(link string) bool { return begins(s, end, link) }) {
+		l.pairText(keys.Secret, start, end, Key)
+	}
 }
 
 // valueInSentence returns the value that follows the name s[name:i], if one does.
@@ -67,8 +86,8 @@ func skipLinkWords(s string, i int) (start int, linked bool) {
 	for range maxWords {
 		end := skipAtMost(s, start, 12, letter)
 		switch w := s[start:end]; {
-		case begins(s, start, "-> "):
-			end += len("->")
+		case begins(s, start, "-> "), begins(s, start, "- "):
+			end = index(s, start, ' ')
 		case w == "for" || w == "of":
 			end = ownerEnd(s, end)
 			if end < 0 {
@@ -118,8 +137,10 @@ func enclosedEnd(s string, start int, closing string) (int, bool) {
 // punctuation of the sentence.
 func sentenceWordEnd(s string, start int) int {
 	end := untilAtMost(s, start, maxWordLen, space|nonASCII)
-	if q := index(s[:end], start, '"'); q < end {
-		end = q
+	for i := start; i < end; i++ {
+		if s[i] == '"' || is(s[i], quote) && is(at(s, i+1), divider|closer) {
+			end = i
+		}
 	}
 	for end > start && (is(s[end-1], closer|divider|quote) || oneOf(s[end-1], `.:\`)) {
 		end--
@@ -139,7 +160,7 @@ func isValueWord(name, text string, class keyClass, linked bool) bool {
 		return digits >= 4 && digits <= 8
 	case digits == len(text):
 		return class.Is(keys.Chosen|keys.Grouped) && !namesResource(name) && (digits >= 6 || linked && digits >= 4)
-	case !LooksLikeSecret(text) || oneOf(text[0], "-/<{[(") || isFieldOrCall(text):
+	case !LooksLikeSecret(text) || oneOf(text[0], "-/<{[(*") || isFieldOrCall(text):
 		return false
 	case namesResource(name) && !linked:
 		// Kubernetes and vaults name their secrets: secret default/db-creds-2.

@@ -117,7 +117,9 @@ func (l *line) webhook(start, keep int, telegram bool) (readTo int) {
 		}
 		return end
 	}
-	for ; keep > 0 && start < len(s); keep-- {
+	// A segment that only identifies the webhook is short.
+	const maxIDLen = 20
+	for ; keep > 0 && start < len(s) && index(s, start, '/')-start <= maxIDLen; keep-- {
 		start = index(s, start, '/') + 1
 	}
 	if start < len(s) {

@@ -47,7 +47,7 @@ func (l *line) readComparison(m mention) bool {
 	case at(s, i) == '=' && i > m.to:
 		value = skipAtMost(s, i+1, maxGap, blank)
 	default:
-		return false
+		return l.literalBefore(m)
 	}
 	if l.placeholder(m.class, m.name, value) {
 		return true
@@ -60,6 +60,50 @@ func (l *line) readComparison(m mention) bool {
 	l.spend(end - q)
 	l.pairText(m.class, q+1, end, SQL)
 	return true
+}
+
+// literalBefore reads a comparison that is the other way round: 'x' = password.
+func (l *line) literalBefore(m mention) bool {
+	const operator = "' = "
+	end := m.from - len(operator)
+	if !begins(l.s, end, operator) {
+		return false
+	}
+	w := memberWalker{s: l.s, pos: end}
+	w.skipStringBack(end)
+	if !l.spend(end-w.pos) || w.unpaired || !is(at(l.s, w.pos-1), blank|opener) || !l.inStatement(w.pos) {
+		return false
+	}
+	l.pairText(m.class, w.pos+1, end, SQL)
+	return true
+}
+
+// caseExpression masks the results of the CASE at l.s[i], which sets a sensitive
+// column in a bulk update, and reports whether one is there.
+func (l *line) caseExpression(class keyClass, i int) bool {
+	s, from := l.s, i
+	if !beginsFold(s, i, "case ") || !l.inStatement(i) {
+		return false
+	}
+	for isResult := false; i < len(s); {
+		end := max(skip(s, i, word), i+1)
+		switch w := s[i:end]; {
+		case s[i] == '\'':
+			end = sqlStringEnd(s, i+1, '\'')
+			if isResult {
+				l.pairText(class, i+1, end, SQL)
+			}
+			end++
+		case strings.EqualFold(w, "then"), strings.EqualFold(w, "else"):
+			isResult = true
+		case strings.EqualFold(w, "when"):
+			isResult = false
+		case strings.EqualFold(w, "end"):
+			return l.spend(end - from)
+		}
+		i = end
+	}
+	return l.spend(i - from)
 }
 
 // sqlStringEnd returns the position of the quote q that ends a string, from i on,

@@ -202,8 +202,8 @@ func (l *line) pairArguments() {
 		if begins(s, list, `"[`) {
 			list, limit = list+1, nextQuote(s, list+1, '"')
 		}
-		if is(at(s, list), opener) && l.maskEnd(s, list) == list {
-			i = l.pairArgumentList(list, new(brackets).read(s[:limit], list))
+		if is(at(s, list), opener) && l.maskEnd(s, list) == list && list < limit {
+			i = l.pairArgumentList(list, limit)
 			if limit < len(s) {
 				i = limit
 			}
@@ -211,52 +211,75 @@ func (l *line) pairArguments() {
 	}
 }
 
-// pairArgumentList masks the sensitive elements of the list l.s[open:end], and
-// returns where to go on.
-func (l *line) pairArgumentList(open, end int) int {
-	s := l.s[:end]
-	if is(s[end-1], closer) && end-1 > open {
-		s = s[:end-1]
-	}
-	// Go prints a list with blanks and no quotes. If an element holds a blank, it
-	// cannot be told which is which.
-	count, hasCommas := 0, false
-	for i := skip(s, open+1, blank); i < len(s); count++ {
-		end := argumentEnd(s, i)
-		hasCommas = hasCommas || at(s, end) == ',' && (is(s[i], quote|digit) || isAbsent(s[i:end]))
-		i = skip(s, end, blank|divider)
-	}
-	isQuoted := is(at(s, open+1), quote)
-	if count != l.arguments.total && !hasCommas && !isQuoted && !l.isJSON() || strings.Contains(s[open:], `\"`) && at(s, open-1) == '"' {
-		l.pairText(keys.Secret, open+1, len(s), SQL)
-		return len(s)
-	}
-	for i, n := skip(s, open+1, blank), 0; i < len(s); n++ {
-		end := argumentEnd(s, i)
-		if class := l.arguments.class(l.earlierArguments, n); class != 0 {
-			l.pairArgument(class, i, end)
+// pairArgumentList masks the sensitive elements of the list that begins at
+// l.s[open] and ends by limit. It returns where to go on.
+func (l *line) pairArgumentList(open, limit int) int {
+	s := l.s[:limit]
+	first := skip(s, open+1, blank)
+	inString := limit < len(l.s)
+	// Go prints a list with blanks and no quotes. Other lists have commas.
+	next := blankElementEnd
+	end := bareListEnd(s, open)
+	hasQuotes := is(at(s, first), quote) || strings.Contains(s[open:end], `,"`) || strings.Contains(s[open:end], ", '") || strings.Contains(s[open:end], `, "`)
+	if !inString && (hasQuotes || l.isJSON()) {
+		next, end = commaElementEnd, new(brackets).read(s, open)
+		if end-1 > open && is(s[end-1], closer) {
+			end--
 		}
-		i = skip(s, end, blank|divider)
+	} else if countElements(s[:end], first) != l.arguments.total {
+		// An element holds a blank, so it cannot be told which is which.
+		l.pairText(keys.Secret, open+1, end, SQL)
+		return end
+	}
+	s = s[:end]
+	for i, n := first, 0; i < end; n++ {
+		stop := next(s, i)
+		if class := l.arguments.class(l.earlierArguments, n); class != 0 {
+			l.pairArgument(class, i, stop, inString)
+		}
+		i = skip(s, stop, blank|divider)
+	}
+	return end
+}
+
+// bareListEnd returns the position of the bracket that closes the one at s[open],
+// or len(s). The elements can hold brackets of their own.
+func bareListEnd(s string, open int) int {
+	closing := ")]}"[strings.IndexByte("([{", s[open])]
+	depth := 0
+	for i := open; i < len(s); i++ {
+		if s[i] == s[open] && !is(at(s, i-1), alnum) {
+			depth++
+		} else if s[i] == closing && closesBracket(s, i) {
+			depth--
+		}
+		if depth <= 0 {
+			return i
+		}
 	}
 	return len(s)
 }
 
-func (l *line) pairArgument(class keyClass, start, end int) {
-	isNested := is(l.s[start], opener) && l.maskEnd(l.s, start) == start
-	if isNested && l.isJSON() {
-		l.maskAs(start, end, SQL, 1)
-		return
+func countElements(s string, i int) int {
+	count := 0
+	for ; i < len(s); count++ {
+		i = skip(s, blankElementEnd(s, i), blank|divider)
 	}
-	l.pairLiteral(class, start, end, SQL)
+	return count
 }
 
-func argumentEnd(s string, i int) int {
-	if is(s[i], quote|opener) {
-		return elementEnd(s, i)
+func blankElementEnd(s string, i int) int { return until(s, i+1, blank) }
+
+func commaElementEnd(s string, i int) int { return max(i+1, elementEnd(s, i)) }
+
+func (l *line) pairArgument(class keyClass, start, end int, inString bool) {
+	isNested := is(l.s[start], opener) && l.maskEnd(l.s, start) == start
+	switch {
+	case inString:
+		l.pairText(class, start, end, SQL)
+	case isNested && l.isJSON():
+		l.maskAs(start, end, SQL, 1)
+	default:
+		l.pairLiteral(class, start, end, SQL)
 	}
-	end := i + 1
-	for end < len(s) && s[end] != ',' && !is(s[end], blank) {
-		end++
-	}
-	return end
 }

@@ -18,7 +18,10 @@ var userinfoMatcher = matcher{
 
 // maxBrokenPassword is how far before the word with its @ a URL can begin, when
 // its password has blanks or quotes in it.
-const maxBrokenPassword = 80
+const maxBrokenPassword = 256
+
+// maxPasswordBlanks is how many blanks a password with no quotes around it can have.
+const maxPasswordBlanks = 4
 
 // mayEndUserinfo reports whether a colon may precede the @ at s[p] in its word,
 // or a scheme shortly before that.
@@ -29,7 +32,7 @@ func mayEndUserinfo(_ *Engine, s string, p int) bool {
 			return true
 		}
 	}
-	return strings.Contains(s[max(0, i-maxBrokenPassword):i+1], "://")
+	return begins(s, p, "@tcp(") || begins(s, p, "@unix(") || strings.Contains(s[max(0, i-maxBrokenPassword):i+1], "://")
 }
 
 // userinfo masks the passwords of the URLs and DSNs in the word that holds the
@@ -53,7 +56,7 @@ func (l *line) userinfo(p int) (readTo int) {
 		return end
 	}
 	if i < 0 || start+i > index(s, start, '@') {
-		l.dsn(s, start)
+		l.dsn(s, l.dsnStart(start, p))
 	}
 	for i >= 0 {
 		start += i + len("://")
@@ -81,9 +84,10 @@ func (l *line) brokenPassword(s string, word, p int) bool {
 	firstWord := password[:until(password, 0, space|quote)]
 	port := skip(firstWord, 0, digit)
 	isPort := port > 0 && !is(at(firstWord, port), letter)
-	const maxBlanks = 4
-	if at(s, colon) != ':' || firstWord == "" || isPort || strings.Contains(firstWord, "@") ||
-		strings.Count(password, " ") > maxBlanks || strings.Contains(password, ": ") || l.isJSON() {
+	// Unless the URL is all of a quoted text, the words may be those of a sentence.
+	scheme := skipBack(s, user-len("://"), user-32, alnum|base64Sign)
+	isSentence := strings.Count(password, " ") > maxPasswordBlanks && scheme > 0 && !is(s[scheme-1], quote) || strings.Contains(password, ": ")
+	if at(s, colon) != ':' || firstWord == "" || isPort || strings.Contains(firstWord, "@") || isSentence || l.isJSON() {
 		return false
 	}
 	l.authority(s, user)
@@ -149,6 +153,22 @@ func isNumericPassword(s string, start, port int) bool {
 var databaseSchemes = newWordSet(`postgres postgresql mysql redis rediss amqp amqps mongodb srv sqlserver clickhouse nats smtp`)
 
 var notUsers = newWordSet(`mailto sip sips ssh from to user email image`)
+
+// dsnStart returns where the MySQL DSN whose @ is at p begins. That is before the
+// word at start if the password has blanks or quotes in it.
+func (l *line) dsnStart(start, p int) int {
+	s := l.s
+	if !begins(s, p, "@tcp(") && !begins(s, p, "@unix(") || index(s[:p], start, ':') < p {
+		return start
+	}
+	floor := max(0, start-maxBrokenPassword)
+	colon := floor + strings.LastIndexByte(s[floor:start], ':')
+	followsUser := colon > floor && is(s[colon-1], word) && !is(s[colon+1], space|quote) && !is(s[colon-1], digit)
+	if !followsUser || strings.Count(s[colon:p], " ") > maxPasswordBlanks || l.isJSON() {
+		return start
+	}
+	return skipBack(s, colon, floor, nameChar)
+}
 
 // dsn handles user:password@address, with no scheme.
 func (l *line) dsn(s string, start int) {

@@ -14,17 +14,23 @@ import (
 //	parse "postgres://app:PIECE": invalid port ":PIECE" after host
 var urlErrorMatcher = matcher{
 	detector: URL,
-	triggers: func(*Engine) []trigger { return anywhere(prefilter.Exact(invalidPort), prefilter.Exact(invalidEscape)) },
-	match:    (*line).urlError,
+	triggers: func(*Engine) []trigger {
+		return anywhere(prefilter.Exact(invalidPort), prefilter.Exact(invalidEscape), prefilter.Exact(pgxFailure))
+	},
+	match: (*line).urlError,
 }
 
 const (
 	invalidPort   = "invalid port "
 	invalidEscape = "invalid URL escape "
+	pgxFailure    = "as URL ("
 )
 
 func (l *line) urlError(p int) (readTo int) {
 	s := l.s
+	if begins(s, p, pgxFailure) {
+		return l.pgxURLError(p + len(pgxFailure))
+	}
 	q := p + len(invalidPort)
 	isPort := begins(s, p, invalidPort+`":`)
 	if !isPort {
@@ -55,6 +61,20 @@ func (l *line) urlError(p int) (readTo int) {
 	l.mask(q+1, end, URL)
 	l.rescan = true
 	return end
+}
+
+// pgxURLError reads the cause that pgx gives after a URL. That can quote the end of
+// the password, with the @ and the host after it.
+func (l *line) pgxURLError(cause int) (readTo int) {
+	s := l.s[:min(len(l.s), cause+maxReferenceLen)]
+	for q := nextQuote(s, cause, '"'); q < len(s); {
+		end := nextQuote(s, q+1, '"')
+		if n := strings.LastIndexByte(s[q:end], '@'); n > 0 {
+			l.mask(q+1, q+n, URL)
+		}
+		q = nextQuote(s, min(end+1, len(s)), '"')
+	}
+	return cause
 }
 
 // urlBefore returns the last URL before s[p], without its scheme. With none, the

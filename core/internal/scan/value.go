@@ -17,6 +17,9 @@ func (l *line) fieldValue(f field) {
 		return
 	}
 	v := f.value
+	if !f.colon && l.caseExpression(f.class, v) {
+		return
+	}
 	if value := skipTypes(s, v); value > v {
 		l.typedValue(f, value)
 		return
@@ -192,7 +195,7 @@ func (l *line) bareEnd(start int, lead byte) int {
 				return i
 			}
 		case is(c, divider):
-			if c == '&' && oneOf(lead, "?&#") && (i == start || is(next, space)) || c != '&' && is(next, space|quote|opener) ||
+			if c == '&' && oneOf(lead, "?&#") && (i == start || is(next, space)) || c != '&' && startsElement(s, i+1) ||
 				startsField(s, i+1) || begins(s, i, "&amp;") && startsField(s, i+len("&amp;")) {
 				return i
 			}
@@ -200,15 +203,34 @@ func (l *line) bareEnd(start int, lead byte) int {
 			depth++
 		case is(c, closer) && depth > 0:
 			depth--
-		case !is(next, space|closer|divider|quote) && !oneOf(next, ":."):
+		case !is(next, space|closer|divider|quote) && !oneOf(next, ":."), is(c, closer) && !closesBracket(s, i):
 		case is(c, closer) && l.opened(c, start), is(c, quote) && !escapedAt(s, i) && l.opened(c, start):
 			return i
 		}
 	}
 }
 
+// startsElement reports whether s[i], after a comma, begins the next element of a list.
+func startsElement(s string, i int) bool {
+	return is(at(s, i), space|quote) || is(at(s, i), opener) && !is(at(s, i+1), alnum)
+}
+
+// closesBracket reports whether the bracket at s[i] is syntax, and not one inside a
+// password. After a real one no word follows at once, except in a Go type.
+func closesBracket(s string, i int) bool {
+	const maxRun, maxType = 8, 24
+	if !is(at(s, skipAtMost(s, i, maxRun, closer)), alnum) {
+		return true
+	}
+	return s[i] == ']' && at(s, skipBack(s, i, i-maxType, word|dot)-1) == '['
+}
+
 // startsField reports whether a name and its separator begin at s[i].
 func startsField(s string, i int) bool {
+	if isHan(s, i) {
+		_, isField := separator(s, nameEnd(s[:min(len(s), i+keys.MaxLen)], i))
+		return isField
+	}
 	end := i
 	for end < i+keys.MaxLen && (is(at(s, end), base64URL|dot) || oneOf(at(s, end), "[]%") || at(s, end) == ' ' && at(s, i-1) == ';') {
 		end++
@@ -273,7 +295,7 @@ func (l *line) opened(c byte, i int) bool {
 // widen extends a bare value over spaces, where the syntax shows that it goes on.
 func (l *line) widen(f field, end int) int {
 	s := l.s
-	if at(s, end) != ' ' && !begins(s, end, ", ") && !begins(s, end, "; ") || l.Masked(s[f.value:end]) {
+	if !is(at(s, end), blank|divider) || l.Masked(s[f.value:end]) {
 		return end
 	}
 	if f.class.Is(keys.Grouped) && end-f.value <= 6 && is(s[end-1], digit) { // 4242 4242 4242 4242
@@ -296,7 +318,7 @@ func (l *line) widen(f field, end int) int {
 	if !inStruct && !inConnString || s[end] != ' ' {
 		return end
 	}
-	const maxWords = 16
+	const maxWords = 64
 	for i, n := end, 0; n < maxWords; n++ {
 		if name := skipAtMost(s, i+1, keys.MaxLen, nameChar); at(s, name) == ':' || at(s, name) == '=' {
 			if inStruct {
@@ -327,13 +349,14 @@ func (l *line) settingEnd(f field, m margin, end int) int {
 		next := skip(s, end, blank|divider)
 		second := s[next:untilAtMost(s, next, 32, space|divider)]
 		isSentence := proseWords.has(second) || sentenceWords.has(second) || is(at(s, next), opener)
-		if !f.class.Is(keys.Chosen) || isSentence && !all(s[f.value:end], letter) {
+		isMessage := !f.class.Is(keys.Chosen) || isSentence && !all(s[f.value:end], letter)
+		if isMessage && !endsInSecretWord(s[end:]) {
 			return end
 		}
 	}
 	for {
 		next := skip(s, end, blank|divider)
-		if next == len(s) && end < len(s) || begins(s, next, "# ") || startsLabel(s, next) {
+		if next == len(s) && end < len(s) || begins(s, next, "# ") || startsLabel(s, next) && (next > end+1 || s[end] == ' ' || startsField(s, next)) {
 			return end
 		}
 		end = until(s, next, blank)
@@ -344,6 +367,11 @@ func (l *line) settingEnd(f field, m margin, end int) int {
 			end--
 		}
 	}
+}
+
+func endsInSecretWord(text string) bool {
+	last := text[backTo(text, len(text), len(text)-maxReferenceLen, blank):]
+	return LooksLikeSecret(last) && !isIdentifier(last) && !isFieldOrCall(last) && has(last, uppercase)
 }
 
 // sentenceWords can follow a value in a message.
