@@ -109,7 +109,7 @@ func (h *holder) acquire(ctx context.Context) (verdict, error) {
 	case errors.Is(err, context.DeadlineExceeded):
 		go s.db.Sweep(ctx, h.key) // The deadline may have come before the first sweep.
 	case err == nil && v.attempt > 0 && v.row.running():
-		s.db.Sweep(ctx, h.key) // The last holder's transaction may still have its locks.
+		go s.db.Sweep(ctx, h.key) // The last holder's transaction may still have its locks.
 	}
 	return v, err
 }
