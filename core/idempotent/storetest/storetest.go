@@ -24,7 +24,7 @@ func Run(t *testing.T, open func(t *testing.T, lease time.Duration) idempotent.S
 			ctx, cancel := context.WithTimeout(t.Context(), patience)
 			defer cancel()
 			r.check(&trial{
-				T: t, ctx: ctx, a: open(t, r.lease), b: open(t, r.lease), lease: r.lease,
+				T: t, ctx: ctx, a: open(t, r.lease), b: open(t, longLease), lease: r.lease,
 				op: idempotent.Op{Key: idempotent.Key("storetest", t.Name()), Fingerprint: []byte("first")},
 			})
 			if t.Failed() {
@@ -67,7 +67,8 @@ var rules = []rule{
 	{"Fencing", "a holder that lost its lease is cancelled, and cannot complete, free or hold the key", shortLease, fencing},
 }
 
-// trial is one rule's test. a and b are two handles, and op has a key of its own.
+// trial is one rule's test. a and b are two handles, and op has a key of its own. Only a has
+// the rule's lease, so that a busy machine cannot make b lose its own.
 type trial struct {
 	*testing.T
 	ctx   context.Context
