@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 
@@ -12,6 +13,8 @@ import (
 // redactorFlags are the flags that configure a redactor.
 type redactorFlags struct {
 	keys, exempt, patterns, enable, disable []string
+	phoneKeys                               []string
+	phoneDigits                             []int
 	mask                                    string
 }
 
@@ -19,6 +22,8 @@ func (f *redactorFlags) addTo(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringSliceVar(&f.keys, "key", nil, "also mask the values of these `keys`")
 	flags.StringSliceVar(&f.exempt, "exempt-key", nil, "do not take these `keys` for sensitive")
+	flags.StringSliceVar(&f.phoneKeys, "phone-key", nil, "also take the values of these `keys` for phone numbers")
+	flags.IntSliceVar(&f.phoneDigits, "phone-digits", []int{3, 3}, "how many digits of a phone number to show, as `first,last`")
 	flags.StringArrayVar(&f.patterns, "pattern", nil, "also mask what a regular expression matches, given as `name=regexp`")
 	flags.StringSliceVar(&f.enable, "enable", nil, "switch on these `detectors`: email, ip, iban, national-id")
 	flags.StringSliceVar(&f.disable, "disable", nil, "switch off these `detectors`")
@@ -33,8 +38,12 @@ func (f *redactorFlags) addTo(cmd *cobra.Command) {
 	}
 }
 
-func (f *redactorFlags) redactor() (*redact.Redactor, error) {
+func (f *redactorFlags) redactor(extra redact.Option) (*redact.Redactor, error) {
+	if len(f.phoneDigits) != 2 {
+		return nil, errors.New("--phone-digits takes two numbers; write it as first,last")
+	}
 	opts := []redact.Option{
+		extra, redact.WithPhoneKeys(f.phoneKeys...), redact.WithPhoneDigits(f.phoneDigits[0], f.phoneDigits[1]),
 		redact.WithKeys(f.keys...), redact.WithExemptKeys(f.exempt...), redact.WithMask(f.mask),
 		redact.WithDetectors(detectors(f.enable)...), redact.WithoutDetectors(detectors(f.disable)...),
 	}

@@ -1,0 +1,176 @@
+package main
+
+import (
+	"errors"
+	"io"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/belay/belay/core/redact"
+)
+
+// delimiters are those that spreadsheets and databases write.
+const delimiters = ",\t;|"
+
+// header is the row that names the columns of a table.
+type header struct {
+	delimiter byte
+	names     []string
+	columns   []redact.Field
+	filled    int // how many names are not empty
+}
+
+// parseHeader returns r as a header, if each of its cells could be a column's name.
+func parseHeader(redactor *redact.Redactor, r row, delimiter byte) (header, bool) {
+	const maxNameLen = 128
+	h := header{delimiter: delimiter}
+	for i := range r.width() {
+		name := strings.TrimSpace(r.value(i))
+		if len(name) > maxNameLen || strings.ContainsAny(name, "={}@") || strings.Contains(name, ": ") {
+			return header{}, false
+		}
+		if name != "" {
+			h.filled++
+		}
+		h.names = append(h.names, name)
+		h.columns = append(h.columns, columnField(redactor, name))
+	}
+	return h, h.filled > 0
+}
+
+// columnField reads a column's name as people write it: "API key (billing)".
+func columnField(redactor *redact.Redactor, name string) redact.Field {
+	withoutNote, _, _ := strings.Cut(name, "(")
+	for _, spelling := range []string{withoutNote, strings.Join(strings.Fields(withoutNote), "_")} {
+		if field := redactor.Record().Child(spelling); field.Sensitive() {
+			return field
+		}
+	}
+	return redactor.Record().Child(name)
+}
+
+// hasSecrets reports whether a column is sensitive, or can be by the name in its row.
+func (h header) hasSecrets() bool {
+	for i, column := range h.columns {
+		if column.Sensitive() || h.filled > 1 && strings.EqualFold(h.names[i], "value") {
+			return true
+		}
+	}
+	return false
+}
+
+// preamble reads what stands above a table's header: a title, notes, empty rows.
+// It ends after the header. In a file with no such header it reads everything.
+type preamble struct {
+	redactor *redact.Redactor
+	lines    *lineReader
+	// isTable is set if the file's name or a flag says that it is a table.
+	isTable bool
+
+	header   *header // once it is found
+	count    int     // of the lines read
+	notUTF8  bool    // a row that could be the header is in another encoding
+	previous header  // the row before, if it could be a header
+	unread   string
+	rest     io.Reader // set when the search is over
+}
+
+// maxPreambleLines is how far down the header can be.
+const maxPreambleLines = 50
+
+func (p *preamble) Read(buf []byte) (int, error) {
+	for p.unread == "" {
+		switch {
+		case p.header != nil:
+			return 0, io.EOF
+		case p.rest != nil:
+			return p.rest.Read(buf)
+		}
+		if err := p.readLine(); err != nil {
+			return 0, err
+		}
+	}
+	n := copy(buf, p.unread)
+	p.unread = p.unread[n:]
+	return n, nil
+}
+
+func (p *preamble) readLine() error {
+	line, err := p.lines.next()
+	if err != nil && line == "" {
+		return err
+	}
+	if err != nil || p.count >= maxPreambleLines {
+		p.lines.unread(line)
+		p.rest = p.lines.rest()
+		if err != nil && !errors.Is(err, errLongLine) {
+			p.rest = io.MultiReader(strings.NewReader(line), failingReader{err})
+		}
+		return nil
+	}
+	h, r, err := p.bestHeader(line)
+	if err != nil {
+		return err
+	}
+	p.unread, p.count = r.text, p.count+len(r.lines)
+	// Under a full row of names, this is a row of data that happens to say "token".
+	isData := p.previous.filled > 2 && p.previous.filled == len(h.names) && p.previous.delimiter == h.delimiter
+	p.notUTF8 = p.notUTF8 || h.filled > 1 && !isData && !utf8.ValidString(r.text)
+	switch {
+	case isData:
+	case h.hasSecrets() && (h.filled > 1 || p.isTable && len(r.cells) == 1 && !p.isTitle()):
+		p.header = &h
+	case h.filled > 0 || strings.Trim(line, delimiters+" \r\n") == "":
+		p.previous = h
+	}
+	return nil
+}
+
+// isTitle tells "User passwords" above a table from the name of its only column:
+// under a title, several of the next lines have a delimiter.
+func (p *preamble) isTitle() bool {
+	const lookahead = 5
+	var next []string
+	hasDelimiter := 0
+	for len(next) < lookahead {
+		line, err := p.lines.next()
+		if line != "" {
+			next = append(next, line)
+		}
+		if strings.ContainsAny(line, delimiters) {
+			hasDelimiter++
+		}
+		if err != nil {
+			break
+		}
+	}
+	p.lines.unread(next...)
+	return hasDelimiter >= 2
+}
+
+// bestHeader reads the row that begins with line, with the delimiter that gives it
+// the most names. If it has none, the header is zero.
+func (p *preamble) bestHeader(line string) (header, row, error) {
+	best, bestRow := header{}, row{text: line, lines: []string{line}}
+	for _, delimiter := range []byte(delimiters) {
+		r := row{text: line, lines: []string{line}}
+		r.cells, _ = splitRow(line, delimiter, true)
+		if p.isTable { // Only then can a name go on in the next line. A log's lines do not wait.
+			var err error
+			r, err = p.lines.readRow(line, delimiter)
+			if err != nil {
+				return header{}, row{}, err
+			}
+			p.lines.unread(r.lines[1:]...)
+		}
+		if h, ok := parseHeader(p.redactor, r, delimiter); ok && h.filled > best.filled {
+			best, bestRow = h, r
+		}
+	}
+	p.lines.returned = p.lines.returned[:len(p.lines.returned)-(len(bestRow.lines)-1)]
+	return best, bestRow, nil
+}
+
+type failingReader struct{ err error }
+
+func (r failingReader) Read([]byte) (int, error) { return 0, r.err }
