@@ -59,3 +59,42 @@ func ExampleUndoStep() {
 	// releasing seat 14A
 	// declined
 }
+
+type fakeProcessor struct{}
+
+func (fakeProcessor) Charge(_ context.Context, _ string, amount int) (string, error) {
+	return fmt.Sprint("ch_", amount), nil
+}
+
+type fakeOrders struct{}
+
+func (fakeOrders) MarkPaid(_ context.Context, orderID, chargeID string) error {
+	fmt.Println(orderID, "was paid with", chargeID)
+	return nil
+}
+
+// A step passes its own key on to the other system.
+func ExampleStep_key() {
+	var (
+		processor fakeProcessor
+		orders    fakeOrders
+	)
+	order := struct {
+		ID     string
+		Amount int
+	}{"order-19", 1250}
+	checkout := func(ctx context.Context) error {
+		chargeID, err := idempotent.Step(ctx, "charge", func(ctx context.Context) (string, error) {
+			return processor.Charge(ctx, idempotent.ScopedKey(ctx), order.Amount)
+		})
+		if err != nil {
+			return err
+		}
+		return orders.MarkPaid(ctx, order.ID, chargeID)
+	}
+
+	_, _ = idempotent.NewMemoryStore().Do(context.Background(), idempotent.Op{Key: order.ID}, func(ctx context.Context) ([]byte, error) {
+		return nil, checkout(ctx)
+	})
+	// Output: order-19 was paid with ch_1250
+}

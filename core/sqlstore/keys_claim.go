@@ -107,7 +107,7 @@ func (h *holder) judge(r row) verdict {
 	switch {
 	case !r.found, r.expired():
 		return verdict{attempt: 1}
-	case r.State == Failed:
+	case r.State == Failed && !r.bound:
 		return verdict{attempt: r.Attempts + 1}
 	case !bytes.Equal(r.Fingerprint, h.op.Fingerprint):
 		return verdict{refusal: idempotent.ErrMismatch}
@@ -131,8 +131,9 @@ func (h *holder) insert(ctx context.Context, x driver.Executor) (table int64, er
 	db := h.store.db
 	tx, inTx := x.(*sqldb.Tx)
 	query := h.store.queries.insert
+	format, value := h.adopt(row{})
 	args := []any{
-		h.key, newID(h.asked), rowFormat, inTx, h.op.Fingerprint, []byte(nil), h.op.TraceID, h.token,
+		h.key, newID(h.asked), format, inTx, h.op.Fingerprint, value, h.op.TraceID, h.token,
 		sqldb.Millis(db.Lease), sqldb.Millis(db.Lease + h.op.TTL),
 	}
 	if inTx {
@@ -168,15 +169,16 @@ func (h *holder) takeFromDead(ctx context.Context, x driver.Executor, v verdict)
 
 func (h *holder) takeOver(ctx context.Context, x driver.Executor, r row, attempt int) error {
 	db := h.store.db
-	id, created := r.ID, r.Created
+	id, created, inherited := r.ID, r.Created, r
 	if attempt == 1 {
-		id, created = newID(h.asked), r.now
+		id, created, inherited = newID(h.asked), r.now, row{}
 	}
+	format, value := h.adopt(inherited)
 	_, inTx := x.(*sqldb.Tx)
 	return oneRow(x.Exec(ctx, db.Bind(h.store.queries.takeOver),
-		id, rowFormat, inTx, h.op.Fingerprint, []byte(nil), attempt, h.op.TraceID,
+		id, format, inTx, h.op.Fingerprint, value, attempt, h.op.TraceID,
 		h.token, created.UnixMilli(), sqldb.Millis(db.Lease), sqldb.Millis(db.Lease+h.op.TTL),
-		h.key, r.holder, string(r.State), r.OutcomeUnknown))
+		h.key, r.holder, string(r.State), r.OutcomeUnknown, r.stored))
 }
 
 // oneRow turns the result of a write that another caller got to first into [sqldb.ErrContended].

@@ -24,6 +24,8 @@ type holder struct {
 	// single means that the claim is in the effect's transaction, and has no lease.
 	single bool
 	effect *effectTx
+	// progress is what the record keeps until it is completed.
+	progress heldProgress
 
 	inGate       bool
 	stopRenewing func() // set by outlastTx
@@ -52,6 +54,8 @@ type outcome struct {
 	idempotent.Result
 	// newExpiry means that the claim did not set the record's expiry.
 	newExpiry bool
+	// resolved means that a reconciler has chosen the state.
+	resolved bool
 }
 
 func (h *holder) outcome(state State) outcome {
@@ -144,8 +148,8 @@ func (h *holder) Hold(ctx context.Context) error    { return h.abort(ctx, h.outc
 
 // abort discards the effect's writes, and settles the record as o.
 func (h *holder) abort(ctx context.Context, o outcome) (err error) {
+	tx := h.effect.end()
 	if h.single {
-		tx := h.effect.end()
 		if err = tx.CommitClaim(ctx, h.lockID(), h.fence(tx, o)); err == nil {
 			return nil
 		}
@@ -209,6 +213,9 @@ func (h *holder) settle(ctx context.Context, tries int, o outcome) (row, error) 
 
 // write settles the record as o, if it is still this holder's to settle.
 func (h *holder) write(ctx context.Context, o outcome) (written bool, err error) {
+	if o.state != Success && h.progress.doubted() {
+		return h.writeWithoutProgress(ctx, o)
+	}
 	db := h.store.db
 	affected, err := db.Urgent().Exec(ctx, db.Bind(h.store.queries.settle), h.settleArgs(o)...)
 	return affected > 0, err
@@ -224,5 +231,6 @@ func (h *holder) settleArgs(o outcome) []any {
 	// thousandth of the TTL it stays, which spares the database a write to each index.
 	spare := h.asked.Add(h.store.db.Lease + h.op.TTL).Sub(o.Expires)
 	ttl := sql.NullInt64{Int64: sqldb.Millis(time.Until(o.Expires)), Valid: o.newExpiry || spare < 0 || spare > h.op.TTL/1000}
-	return []any{rowFormat, string(o.state), o.unknown, o.Value, o.TraceID, ttl, h.key, h.token}
+	format, state, value := h.settled(o)
+	return []any{format, string(state), o.unknown, value, o.TraceID, ttl, h.key, h.token}
 }

@@ -13,6 +13,10 @@ type queries struct {
 // rowFormat is the version of what a row means. A row of a later one is not touched.
 const rowFormat = 1
 
+// sameProgress ends a WHERE clause, and takes the row's stored progress. A holder whose lease has run out
+// can still save a step, which a claim must not overwrite with what it read before.
+const sameProgress = " AND (state = 'success' OR value IS NULL OR value = ?)"
+
 func newQueries(d dialect.Dialect) queries {
 	const (
 		insert = `INSERT INTO belay_idempotency
@@ -38,7 +42,7 @@ func newQueries(d dialect.Dialect) queries {
 		takeOver: `UPDATE belay_idempotency
 			SET id = ?, format = ?, state = 'pending', outcome_unknown = ?, fingerprint = ?, value = ?, attempts = ?, trace_id = ?,
 				holder = ?, created_at = ?, lease_until = {now} + ?, expires_at = {now} + ?
-			WHERE op_key = ? AND holder = ? AND state = ? AND outcome_unknown = ?`,
+			WHERE op_key = ? AND holder = ? AND state = ? AND outcome_unknown = ?` + sameProgress,
 
 		fence: fence,
 		// Outside the effect's transaction, a key that is held stays held.

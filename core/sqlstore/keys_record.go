@@ -6,7 +6,6 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/belay/belay/core/idempotent"
@@ -41,6 +40,16 @@ type Record struct {
 	// LeaseUntil is when the holder of a Pending record is taken for dead.
 	LeaseUntil time.Time
 	Expires    time.Time
+
+	// Stuck marks a Pending record that nothing is working on: its holder died, its outcome is
+	// unknown, or it failed after some of its steps had finished.
+	Stuck bool
+	// Source and RequestID are those of the last attempt's [idempotent.Op], and Cause is the last
+	// error, redacted and cut to 1,024 bytes. They are kept until the record is completed, and only
+	// if the Op has one of the first two, as those of the middleware and the consumer do, or steps.
+	Source, RequestID, Cause string
+	// Steps are those of an unfinished record that have acted or may have, in order.
+	Steps []idempotent.StepInfo
 }
 
 // ErrNotFound means that the database has no record for a key.
@@ -73,6 +82,10 @@ type row struct {
 	// table and writer are from dialect.Dialect.RowOrigin.
 	table, writer int64
 	now           time.Time
+
+	progress progress
+	stored   []byte // the value of an unfinished record, as it is in the table
+	bound    bool   // It has the format boundFormat.
 }
 
 func (s *Store) read(ctx context.Context, x driver.Executor, key string) (row, error) {
@@ -81,12 +94,12 @@ func (s *Store) read(ctx context.Context, x driver.Executor, key string) (row, e
 		var format, created, leaseUntil, expires, now int64
 		err := columns.Scan(&r.ID, &format, (*string)(&r.State), &r.OutcomeUnknown, &r.Fingerprint, &r.Value, &r.Attempts,
 			&r.TraceID, &r.holder, &created, &leaseUntil, &expires, &now, &r.table, &r.writer)
-		if err == nil && format != rowFormat {
-			err = fmt.Errorf("the record has format %d, from a later release", format)
+		if err != nil {
+			return err
 		}
 		r.found, r.Key, r.now = true, key, time.UnixMilli(now)
 		r.Created, r.LeaseUntil, r.Expires = time.UnixMilli(created), time.UnixMilli(leaseUntil), time.UnixMilli(expires)
-		return err
+		return r.readProgress(format)
 	}, s.db.Bind(s.queries.read), []byte(key))
 	return r, err
 }

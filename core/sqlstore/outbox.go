@@ -73,11 +73,12 @@ var ErrInvalidMessage = idempotent.Permanent(errors.New("sqlstore: the message i
 // accepts. [WithMaxMessageSize] limits the whole. If the effect's store is on another
 // database than the outbox, the error is [ErrWrongDatabase].
 func (o *Outbox) Enqueue(ctx context.Context, messages ...idempotent.Message) error {
-	tx, err := DriverTx(ctx)
+	ctx = ctxval.Request(ctx)
+	messages, err := o.prepare(ctx, messages)
 	if err != nil {
 		return err
 	}
-	return o.EnqueueDriverTx(ctx, tx, messages...)
+	return writeInTx(ctx, func(tx driver.Tx) error { return o.enqueue(ctx, tx, messages) })
 }
 
 // EnqueueTx is [Outbox.Enqueue] in a transaction of the caller's own.
@@ -89,8 +90,16 @@ func (o *Outbox) EnqueueTx(ctx context.Context, tx *sql.Tx, messages ...idempote
 func (o *Outbox) EnqueueDriverTx(ctx context.Context, tx driver.Executor, messages ...idempotent.Message) error {
 	ctx = ctxval.Request(ctx)
 	messages, err := o.prepare(ctx, messages)
-	if err != nil || len(messages) == 0 {
+	if err != nil {
 		return err
+	}
+	return o.enqueue(ctx, tx, messages)
+}
+
+// enqueue inserts messages that have been prepared.
+func (o *Outbox) enqueue(ctx context.Context, tx driver.Executor, messages []idempotent.Message) error {
+	if len(messages) == 0 {
+		return nil
 	}
 	if err := o.checkDatabase(ctx, tx); err != nil {
 		return err

@@ -1,29 +1,34 @@
 package sqlstore
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"sync"
-
-	"github.com/belay/belay/core/idempotent"
-	"github.com/belay/belay/core/sqlstore/driver"
 )
 
 // Resolution is what is to become of a stuck record. The zero value leaves it as it is.
 type Resolution struct {
 	state State
 	value []byte
+	// undone means that the record's steps are to be forgotten.
+	undone bool
 }
 
 // Complete resolves a record as done: later callers replay value, and a consumer skips
 // the message. For a key of the Idempotent middleware, web.StoredResponse makes the value.
-func Complete(value []byte) Resolution { return Resolution{Success, value} }
+func Complete(value []byte) Resolution { return Resolution{state: Success, value: value} }
 
 // Free resolves a record whose effect did not take place, or has been undone: the next
 // caller runs it.
+//
+// That caller skips the steps that finished, unless [idempotent.UndoStep] has undone them. It runs
+// those whose outcome was unknown.
 func Free() Resolution { return Resolution{state: Failed} }
+
+// Undone is [Free] for a record whose steps have all been undone by other means than
+// [idempotent.UndoStep]. The next caller runs every one of them, under a new key.
+func Undone() Resolution { return Resolution{state: Failed, undone: true} }
 
 // Reconciled counts what a call of [Store.Reconcile] did with the records it was given.
 type Reconciled struct{ Completed, Freed, Left, Failed int }
@@ -46,6 +51,10 @@ func WithKeyPrefix(prefix string) ReconcileOption {
 // or reported [idempotent.ErrOutcomeUnknown]. resolve finds out what happened, usually by
 // asking another system about the record's Key, and returns [Complete] or [Free]. The
 // wait for the lease gives a call that timed out a while to land before it is asked about.
+//
+// A record whose effect failed after some of its steps had finished is handed over too. resolve finds
+// them in the record's Steps, and can complete or undo them, as [idempotent.Step] and the calls that go
+// with it work in its context.
 //
 // To compensate, resolve undoes the effect before it returns either. What it writes
 // through [Tx], or enqueues in an [Outbox], commits with the resolution. If it fails,
@@ -90,50 +99,27 @@ type reconciler struct {
 	firstErr error
 }
 
-// find sends the keys that may be stuck. Until the index of pending records has been built,
-// a page can take long, so it has no time limit but ctx.
+// find sends the keys that may be stuck.
 func (r *reconciler) find(ctx context.Context, keys chan<- string) error {
-	query := r.store.db.Bind(`SELECT op_key FROM belay_idempotency
-		WHERE op_key >= ? AND op_key <= ? AND state = 'pending' AND lease_until < {now} ORDER BY op_key LIMIT 500`)
-	from, last := []byte(r.prefix), append([]byte(r.prefix), bytes.Repeat([]byte{0xff}, idempotent.MaxKeySize)...)
-	for {
-		var page []string
-		err := r.store.db.Pool.Query(ctx, func(row driver.Row) error {
-			var key []byte
-			err := row.Scan(&key)
-			page = append(page, string(key))
-			return err
-		}, query, from, last)
-		if err != nil || len(page) == 0 {
+	for key, err := range r.store.keysWhere(ctx, r.prefix, isPending+" AND lease_until < {now}") {
+		if err != nil {
 			return err
 		}
-		for _, key := range page {
-			select {
-			case keys <- key:
-			case <-ctx.Done():
-				return ctx.Err()
-			}
+		select {
+		case keys <- key:
+		case <-ctx.Done():
+			return ctx.Err()
 		}
-		from = []byte(page[len(page)-1] + "\x00")
 	}
+	return nil
 }
 
 var errLeftAlone = errors.New("left as it is")
 
 func (r *reconciler) reconcile(ctx context.Context, key string) {
-	h, err := r.store.claimStuck(ctx, key)
+	h, _, err := r.store.claimStuck(ctx, key, false)
 	if h != nil {
-		claim := idempotent.Claim{Op: h.op, Attempt: h.record.Attempts, Lease: r.store.db.Lease, Asked: h.asked, Holder: h}
-		_, err = claim.Run(h.effect.attach(ctx), func(ctx context.Context) ([]byte, error) {
-			err := recovered(func() (err error) {
-				h.resolution, err = r.resolve(ctx, h.record)
-				return err
-			})
-			if err == nil && h.resolution.state == "" {
-				err = errLeftAlone
-			}
-			return h.resolution.value, err
-		})
+		err = h.run(ctx, r.resolve)
 	}
 
 	r.mu.Lock()
@@ -142,7 +128,8 @@ func (r *reconciler) reconcile(ctx context.Context, key string) {
 	case errors.Is(err, errLeftAlone):
 		r.counts.Left++
 	case err != nil:
-		if r.counts.Failed++; r.firstErr == nil {
+		r.counts.Failed++
+		if r.firstErr == nil {
 			r.firstErr = fmt.Errorf("sqlstore: reconciling %q: %w", key, err)
 		}
 	case h == nil:

@@ -52,12 +52,7 @@ func DriverTx(ctx context.Context) (driver.Tx, error) {
 	if e == nil {
 		return nil, ErrNoTx
 	}
-	tx, err := e.get(ctx)
-	if err != nil {
-		return nil, err
-	}
-	e.hooks.handedOut(ctx)
-	return tx, nil
+	return e.scope(ctx).HandOut(ctx)
 }
 
 // effectTx is the transaction of one run of an effect. It begins when it is first asked for.
@@ -78,7 +73,9 @@ type effectTx struct {
 
 // newEffectTx returns the transaction for an effect that will run under ctx.
 func (s *Store) newEffectTx(ctx context.Context, token int64) *effectTx {
-	return &effectTx{store: s, outer: effectTxOf(ctx), options: sqldb.TxOptions{Token: token, TimeLimit: timelimit.Of(ctx)}}
+	e := &effectTx{store: s, outer: effectTxOf(ctx), options: sqldb.TxOptions{Token: token, TimeLimit: timelimit.Of(ctx)}}
+	e.hooks.init(e)
+	return e
 }
 
 func effectTxOf(ctx context.Context) *effectTx { return ctxval.Get[*effectTx](ctx, steps.TxKey{}) }
@@ -113,13 +110,6 @@ func (e *effectTx) get(ctx context.Context) (driver.Tx, error) {
 	return tx, err
 }
 
-// begun reports whether the effect has been given the transaction.
-func (e *effectTx) begun() bool {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	return e.tx != nil && e.tx.HandedOut()
-}
-
 // bindIn is [sqldb.DB.Bind] for a statement that runs in the transaction of ctx's effect, which
 // has begun. That effect may have changed the search path.
 func (s *Store) bindIn(ctx context.Context, query string) string {
@@ -144,6 +134,7 @@ func (e *effectTx) fail(cause error) {
 
 // end refuses further calls of get, and returns the transaction if it has begun.
 func (e *effectTx) end() *sqldb.Tx {
+	e.hooks.session.End(ErrNoTx)
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.over = true
@@ -152,9 +143,6 @@ func (e *effectTx) end() *sqldb.Tx {
 
 // refusal returns why an effect that has succeeded must not commit, or nil.
 func (e *effectTx) refusal() error {
-	if err := e.hooks.beforeCommit(); err != nil {
-		e.fail(err)
-	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.failure == nil {

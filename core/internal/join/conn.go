@@ -18,9 +18,12 @@ type Connector struct {
 	// Unwrap returns the *sql.Tx of an effect's transaction.
 	Unwrap func(driver.Tx) *sql.Tx
 	// Around, unless it is nil, is called to run each statement and commit on DB. Tests use it
-	// to make them fail.
+	// to make them fail. If its error is [ErrDropped], the connection is lost.
 	Around func(statement string, run func() error) error
 }
+
+// ErrDropped is the error of a connection that [Connector].Around has had dropped.
+var ErrDropped = errors.New("the connection was dropped")
 
 // Place is where a context's statements go. The zero Place is the pool.
 type Place struct {
@@ -50,6 +53,7 @@ type conn struct {
 	scope  *Scope
 	// outside is true if realTx was begun with a context that had been taken out of an effect.
 	outside bool
+	dropped bool
 }
 
 var (
@@ -106,9 +110,18 @@ func (c *conn) run(ctx context.Context, query string, do func(on target, limit i
 		return c.withReal(ctx, func() error { return do(c.real, limit) })
 	}
 	if c.Around != nil {
-		return c.Around(query, func() error { return onPool(noLimit) })
+		return c.around(query, func() error { return onPool(noLimit) })
 	}
 	return onPool(0)
+}
+
+func (c *conn) around(statement string, run func() error) error {
+	if c.dropped {
+		return ErrDropped
+	}
+	err := c.Around(statement, run)
+	c.dropped = errors.Is(err, ErrDropped)
+	return err
 }
 
 // withReal calls do once c.real is set.
@@ -145,11 +158,19 @@ func (c *conn) giveBack() {
 
 // IsValid is called each time that database/sql is done with the connection.
 func (c *conn) IsValid() bool {
+	if c.dropped {
+		return false
+	}
 	c.giveBack()
 	return true
 }
 
+// Close comes without IsValid if the connection was found to be bad, or the caller said so through
+// [sql.Conn.Raw]. The real one must then not be used again either.
 func (c *conn) Close() error {
+	if c.real != nil {
+		_ = c.real.Raw(func(any) error { return sqldriver.ErrBadConn }) // Only this error makes the pool drop it.
+	}
 	c.giveBack()
 	return nil
 }
@@ -222,7 +243,7 @@ func (t transaction) Commit() error {
 	}
 	if t.Around != nil {
 		defer realTx.Rollback() //nolint:errcheck // It matters only if Around did not commit.
-		return t.Around("COMMIT", realTx.Commit)
+		return t.around("COMMIT", realTx.Commit)
 	}
 	return realTx.Commit()
 }
@@ -232,5 +253,9 @@ func (t transaction) Rollback() error {
 	if scope != nil {
 		return scope.Rollback(context.Background())
 	}
-	return realTx.Rollback()
+	err := realTx.Rollback()
+	if t.dropped {
+		return ErrDropped
+	}
+	return err
 }

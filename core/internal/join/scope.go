@@ -52,6 +52,16 @@ func (sc *Scope) Root() driver.Joined { return &sc.session.root }
 // MaxResultSize implements [driver.Joined].
 func (sc *Scope) MaxResultSize() int64 { return sc.session.effect.Settings().MaxResultSize }
 
+// Exclusive implements [driver.Joined].
+func (sc *Scope) Exclusive(do func() error) error {
+	sc.session.mu.Lock()
+	defer sc.session.mu.Unlock()
+	if sc.session.ended != nil {
+		return sc.session.ended
+	}
+	return do()
+}
+
 // Refuse implements [driver.Joined].
 func (sc *Scope) Refuse(reason string) error {
 	sc.session.mu.Lock()
@@ -109,7 +119,7 @@ func (sc *Scope) run(ctx context.Context, k kind, do func(driver.Tx) error) erro
 			return s.control(ctx, tx, "RELEASE SAVEPOINT belay_statement")
 		}
 		return nil
-	case ctx.Err() != nil, errors.Is(err, sqldriver.ErrBadConn), errors.Is(err, sql.ErrTxDone), settings.EndsTx(err):
+	case ctx.Err() != nil, errors.Is(err, sqldriver.ErrBadConn), errors.Is(err, sql.ErrTxDone), s.effect.EndsTx(err):
 		// To cancel a statement, a driver closes its connection or interrupts its transaction.
 		return s.fail(err)
 	case errors.Is(err, driver.ErrResultTooLarge) && k != reads:
@@ -159,6 +169,12 @@ func (sc *Scope) begin(ctx context.Context, opts sql.TxOptions) (*Scope, error) 
 	}
 	if level := s.effect.Settings().Isolation; opts.Isolation > level {
 		return nil, s.refuse("it asks for the isolation level %v, and the effect's is %v; see sqlstore.WithIsolation", opts.Isolation, level)
+	}
+	if s.raw { // There may be no first statement to wait for, so the savepoint is set now.
+		if _, err := inner.enter(ctx); err != nil {
+			return nil, err
+		}
+		s.noteChange(change{scope: inner})
 	}
 	s.open = append(s.open, inner)
 	return inner, nil

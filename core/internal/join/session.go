@@ -24,6 +24,8 @@ type Effect interface {
 	Fail(cause error)
 	// Settings returns what the store says about its transactions.
 	Settings() Settings
+	// EndsTx reports whether the database has given the transaction up with this error.
+	EndsTx(error) bool
 }
 
 // Settings describe the transactions of a store.
@@ -36,8 +38,6 @@ type Settings struct {
 	StatementSavepoints bool
 	// MaxResultSize is how many bytes of one result are read into memory.
 	MaxResultSize int64
-	// EndsTx reports whether the database has given the transaction up with this error.
-	EndsTx func(error) bool
 }
 
 // Session runs the statements that join one effect. It is safe for concurrent use.
@@ -54,6 +54,8 @@ type Session struct {
 	callbacks  []callback
 	registered int // how many callbacks there have been
 	writes     int // how many statements may have written
+	// raw is true once code has the transaction itself, and can write unseen at any time.
+	raw bool
 }
 
 // callback is a function that waits for the commit.
@@ -86,15 +88,14 @@ func (s *Session) fail(cause error) error {
 }
 
 // End waits for a statement that is running, and refuses later ones with the error after. It
-// returns an error if the transaction must not commit.
-func (s *Session) End(after error) error {
+// fails the effect if the transaction must not commit.
+func (s *Session) End(after error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.ended = after
 	if len(s.open) > 0 {
-		return fmt.Errorf("%w: a transaction that it began was neither committed nor rolled back", ErrBroken)
+		_ = s.refuse("a transaction that it began was neither committed nor rolled back") // The effect has been told.
 	}
-	return nil
+	s.ended = after
 }
 
 // Write runs a write that is given only a context, such as an outbox's. It belongs to the
@@ -104,6 +105,27 @@ func (sc *Scope) Write(ctx context.Context, do func(driver.Tx) error) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return sc.innermost().run(ctx, mayWrite, do)
+}
+
+// HandOut returns the transaction itself, for code that will run its statements past the session.
+// That counts as a write, as in [Scope.Write].
+func (sc *Scope) HandOut(ctx context.Context) (tx driver.Tx, err error) {
+	s := sc.session
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	scope := sc.innermost()
+	if scope.parent == nil {
+		tx, err = s.effect.Tx(ctx)
+	} else {
+		tx, err = scope.enter(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	s.raw = true
+	s.writes++
+	s.noteChange(change{scope: scope})
+	return tx, nil
 }
 
 // AfterCommit keeps do for [Session.Callbacks], unless the innermost transaction that the
@@ -143,13 +165,18 @@ type Activity struct {
 	Writes int
 	// Nested is true while a transaction inside the effect's is open.
 	Nested bool
+	// Raw is true if there may be writes that Writes does not count.
+	Raw bool
 }
 
-// Pause calls do while no statement runs.
+// Pause calls do while no statement runs. Once the effect has failed or ended, it returns an error.
 func (s *Session) Pause(do func(Activity) error) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return do(Activity{Writes: s.writes, Nested: len(s.open) > 0 || len(s.stack) > 0})
+	if s.ended != nil {
+		return s.ended
+	}
+	return do(Activity{Writes: s.writes, Nested: len(s.open) > 0 || len(s.stack) > 0, Raw: s.raw})
 }
 
 func (sc *Scope) innermost() *Scope {

@@ -37,6 +37,9 @@ type Config struct {
 	SingleTx bool
 	// SQLState, unless it is nil, returns the SQLSTATE of a driver's error, or "".
 	SQLState func(error) string
+	// StatementSavepoints and MaxResultSize are for joined statements. Zero means the default.
+	StatementSavepoints bool
+	MaxResultSize       int64
 }
 
 // DB is one pool of connections to a database. It is safe for concurrent use.

@@ -19,6 +19,10 @@ const (
 // ErrContended means that another caller changed a row between two statements.
 var ErrContended = errors.New("the record keeps changing")
 
+// ErrGone is how a pool says that it will never reach the database again, as one does in a
+// simulated crash. A step is then not tried again.
+var ErrGone = errors.New("the database is gone for good")
+
 // Step runs try, which must be safe to repeat, within the time-out. Contention does not
 // count as one of the tries.
 func (db *DB) Step(ctx context.Context, tries int, try func(context.Context) error) error {
@@ -29,7 +33,7 @@ func (db *DB) Step(ctx context.Context, tries int, try func(context.Context) err
 		if !contention {
 			tries--
 		}
-		return tries > 0
+		return tries > 0 && !errors.Is(err, ErrGone)
 	}
 	err := retry(ctx, again, func() error { return db.Classified(try(ctx)) })
 	if err != nil && ctx.Err() != nil && !errors.Is(err, ctx.Err()) {

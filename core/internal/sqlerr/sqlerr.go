@@ -8,7 +8,7 @@ import (
 )
 
 // Class is a set of facts about an error.
-type Class uint8
+type Class uint16
 
 const (
 	// UniqueViolation is the violation of a primary key or a unique index.
@@ -28,6 +28,8 @@ const (
 	Passing
 	// IndexExists is MySQL's answer to building an index twice.
 	IndexExists
+	// Deadlock is a Retryable conflict for which the database gives up the whole transaction.
+	Deadlock
 )
 
 // Is reports whether err, or an error that it wraps, has any of the facts in c.
@@ -98,7 +100,9 @@ func stateClass(state string) Class {
 	switch state {
 	case "23505": // unique_violation
 		return UniqueViolation | Rejected
-	case "40001", "40P01", "55P03": // serialization_failure, deadlock_detected, lock_not_available
+	case "40001", "40P01": // serialization_failure, deadlock_detected
+		return Retryable | Deadlock
+	case "55P03": // lock_not_available
 		return Retryable
 	case "25P02": // in_failed_sql_transaction
 		return Aborted | Rejected
@@ -129,7 +133,9 @@ func mysqlClass(number uint64) Class {
 	switch number {
 	case 1062, 1586: // ER_DUP_ENTRY, ER_DUP_ENTRY_WITH_KEY_NAME
 		return UniqueViolation | Rejected
-	case 1020, 1205, 1213, 3572: // ER_CHECKREAD, ER_LOCK_WAIT_TIMEOUT, ER_LOCK_DEADLOCK, ER_LOCK_NOWAIT
+	case 1020, 1213: // ER_CHECKREAD, ER_LOCK_DEADLOCK
+		return Retryable | Deadlock
+	case 1205, 3572: // ER_LOCK_WAIT_TIMEOUT, ER_LOCK_NOWAIT
 		return Retryable
 	case 1792: // ER_CANT_EXECUTE_IN_READ_ONLY_TRANSACTION
 		return ReadOnly | Passing

@@ -21,7 +21,7 @@ func TestClasses(t *testing.T) {
 		{nil, 0},
 		{errors.New("duplicate key value violates unique constraint (SQLSTATE 23505)"), 0},
 		{wireError{'C': "23505"}, UniqueViolation | Rejected},
-		{fmt.Errorf("%w, %w", errors.New("first"), state("40P01")), Retryable},
+		{fmt.Errorf("%w, %w", errors.New("first"), state("40P01")), Retryable | Deadlock},
 		{state("P0001"), Rejected}, // RAISE EXCEPTION
 		{state("22012"), Rejected},
 		{state("U1234"), Rejected}, // a trigger's own code

@@ -119,15 +119,26 @@ func (j Journal) With(e Entry) Journal {
 // after an attempt has failed.
 func (j Journal) Binding() bool { return slices.ContainsFunc(j.Entries, Entry.Stands) }
 
-// Cleared returns a copy of the journal in which each step of unknown outcome is taken
-// not to have acted. An undo that was interrupted is taken to have worked.
-func (j Journal) Cleared() Journal {
+// Resumable returns a copy of the journal in which each step of unknown outcome is taken not to have
+// acted. It returns an error if an undo was interrupted, as it would be a guess either to skip that
+// step or to run it.
+func (j Journal) Resumable() (Journal, error) {
 	for _, e := range j.Entries {
 		switch e.State {
 		case Started:
 			e.State = Failed
 			j = j.With(e)
 		case Undoing:
+			return j, fmt.Errorf("the undoing of the step %q was interrupted; finish it first", e.Name)
+		}
+	}
+	return j, nil
+}
+
+// Reversed returns a copy of the journal in which every step that stands has been undone.
+func (j Journal) Reversed() Journal {
+	for _, e := range j.Entries {
+		if e.Stands() {
 			j = j.With(e.Reversed())
 		}
 	}

@@ -18,6 +18,9 @@ type Joined interface {
 	// reads all of its result. Run carries out a statement about a savepoint itself, and then
 	// returns without calling do.
 	Run(ctx context.Context, query string, do func(Tx) error) error
+	// Exclusive calls do while no statement runs and the effect's connection is still its own. After
+	// that it returns an error.
+	Exclusive(do func() error) error
 	// MaxResultSize is how many bytes of one result do may keep.
 	MaxResultSize() int64
 
