@@ -23,12 +23,12 @@ func keysCommand() *cobra.Command {
 	var db keysDatabase
 	cmd := &cobra.Command{
 		Use:   "keys",
-		Short: "Look up and purge idempotency keys in a SQL store",
+		Short: "List, look up, settle and purge idempotency keys in a SQL store",
 		Args:  cobra.NoArgs,
 		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	db.addFlags(cmd)
-	cmd.AddCommand(keysShowCommand(&db), keysPurgeCommand(&db))
+	cmd.AddCommand(keysListCommand(&db), keysShowCommand(&db), keysReleaseCommand(&db), keysCompleteCommand(&db), keysPurgeCommand(&db))
 	return cmd
 }
 

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -18,7 +19,7 @@ import (
 
 func keysShowCommand(db *keysDatabase) *cobra.Command {
 	var service, tenant, account, scope, route string
-	var withValue bool
+	var withValue, asJSON bool
 	cmd := &cobra.Command{
 		Use:   "show key",
 		Short: "Print the record of one key",
@@ -36,14 +37,14 @@ The exit status is 1 if the key has no record, and 2 after an error.`,
 				key = idempotent.Key(service, tenant, account, scope, route, key)
 			}
 			return db.use(func(store *sqlstore.Store) error {
-				record, err := store.Lookup(cmd.Context(), key)
-				if errors.Is(err, sqlstore.ErrNotFound) {
-					cmd.PrintErrf("belay: %s has no record\n", printable(key))
-					return errFound
+				record, err := lookUp(cmd, store, key)
+				if err != nil {
+					return err
 				}
-				if err == nil {
-					_, err = io.WriteString(cmd.OutOrStdout(), describeRecord(&record, withValue))
+				if asJSON {
+					return json.NewEncoder(cmd.OutOrStdout()).Encode(newRecordJSON(&record))
 				}
+				_, err = io.WriteString(cmd.OutOrStdout(), describeRecord(&record, withValue))
 				return err
 			})
 		},
@@ -55,9 +56,21 @@ The exit status is 1 if the key has no record, and 2 after an error.`,
 	flags.StringVar(&scope, "scope", "", "what the function given to WithKeyScope returned")
 	flags.StringVar(&route, "route", "", `for a key from a field, the method and path, as in "POST /orders"`)
 	flags.BoolVar(&withValue, "value", false, "also print the stored value, with its secrets masked")
+	flags.BoolVar(&asJSON, "json", false, "print the record as JSON, without its value")
+	cmd.MarkFlagsMutuallyExclusive("json", "value")
 	cmd.MarkFlagsMutuallyExclusive("scope", "tenant")
 	cmd.MarkFlagsMutuallyExclusive("scope", "account")
 	return cmd
+}
+
+// lookUp returns a key's record. If there is none, it says so and returns errFound.
+func lookUp(cmd *cobra.Command, store *sqlstore.Store, key string) (sqlstore.Record, error) {
+	record, err := store.Lookup(cmd.Context(), key)
+	if errors.Is(err, sqlstore.ErrNotFound) {
+		cmd.PrintErrf("belay: %s has no record\n", printable(key))
+		return record, errFound
+	}
+	return record, err
 }
 
 func describeRecord(r *sqlstore.Record, withValue bool) string {
@@ -67,9 +80,12 @@ func describeRecord(r *sqlstore.Record, withValue bool) string {
 	}
 	line("key", "%s", r.Key)
 	line("id", "%s", r.ID)
-	if r.OutcomeUnknown {
+	switch {
+	case r.OutcomeUnknown:
 		line("state", "%s, held with its outcome unknown", r.State)
-	} else {
+	case r.Stuck:
+		line("state", "%s, abandoned by its holder", r.State)
+	default:
 		line("state", "%s", r.State)
 	}
 	line("attempts", "%d", r.Attempts)
@@ -78,6 +94,18 @@ func describeRecord(r *sqlstore.Record, withValue bool) string {
 	line("created", "%s", r.Created.UTC().Format(time.RFC3339))
 	line("expires", "%s", r.Expires.UTC().Format(time.RFC3339))
 	if r.State != sqlstore.Success {
+		for _, note := range [][2]string{{"source", r.Source}, {"request", r.RequestID}, {"cause", r.Cause}} {
+			if note[1] != "" {
+				line(note[0], "%s", note[1])
+			}
+		}
+		for _, step := range r.Steps {
+			outcome := "has an unknown outcome"
+			if step.Finished {
+				outcome = "has finished"
+			}
+			line("step", "%s %s; its key is %s", step.Name, outcome, step.Key)
+		}
 		return out.String()
 	}
 
@@ -89,7 +117,8 @@ func describeRecord(r *sqlstore.Record, withValue bool) string {
 	if status, ok := bytes.CutPrefix(first, []byte("belay/1 ")); ok {
 		line("status", "%s", status)
 	}
-	if line("value", "%d bytes", len(r.Value)); withValue {
+	line("value", "%d bytes", len(r.Value))
+	if withValue {
 		out.WriteString("\n")
 		for text := range strings.Lines(redact.Default().String(string(r.Value))) {
 			out.WriteString(printable(strings.TrimSuffix(text, "\n")) + "\n")
