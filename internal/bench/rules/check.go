@@ -29,9 +29,9 @@ func checkTables() []bench.Table {
 		scaling("Check, 1,000 callers, all rules share a location", 1000, "NO"),
 		scaling("Check, 100,000 callers, all rules share a location", 100_000, "NO"),
 		{Title: "Check with each setting, 1,000 rules", Rounds: 101, Entries: settingEntries},
-		{Title: "Check beside Casbin, 1,000 rules", Rounds: 21, Entries: func() []bench.Entry {
+		{Title: "Check beside Casbin and Cedar, 1,000 rules", Rounds: 21, Entries: func() []bench.Entry {
 			set, requests := ruleSet(1000), trials(200, 1000)
-			return []bench.Entry{engineEntry("Belay", set, requests), casbinEntry(set, requests)}
+			return []bench.Entry{engineEntry("Belay", set, requests), casbinEntry(set, requests), cedarEntry(set, requests)}
 		}},
 	}
 }
