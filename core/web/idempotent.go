@@ -42,9 +42,14 @@ func NewIdempotency(store idempotent.Store, opts ...IdempotentOption) *Idempoten
 		opt.applyIdempotent(c)
 	}
 	checkProxies(&c.http.Front)
-	checkOption(c.Source.Window == 0 || !c.IgnoredBody, "WithKeyFromFingerprint", "with WithIgnoredBody, all of a caller's requests to a path would be one")
+	c.check()
 	c.http.Guard = once.NewGuard(store, c.Options)
 	return m
+}
+
+// check checks the options against each other.
+func (c *idempotentConfig) check() {
+	checkOption(c.Source.Window == 0 || !c.IgnoredBody, "WithKeyFromFingerprint", "with WithIgnoredBody, all of a caller's requests to a path would be one")
 }
 
 // Failure is an error that a handler gave to its framework. The zero Failure is none.

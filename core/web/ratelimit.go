@@ -70,7 +70,7 @@ func NewRateGate(l *ratelimit.Limiter, opts ...RateLimitOption) *RateGate {
 // reach that middleware, with only Belay's own in between. It can be nil, and Serve then
 // goes by where the caller's earlier requests went.
 func (g *RateGate) Serve(w http.ResponseWriter, r *http.Request, leadsToGuard func() bool, next func(http.ResponseWriter, *http.Request) Failure) bool {
-	guarded := leadsToGuard != nil && httpfront.HasKey(r) && leadsToGuard()
+	guarded := leadsToGuard != nil && httpfront.HasKey(r.Header) && leadsToGuard()
 	return g.config.Serve(w, r, guarded, func(w http.ResponseWriter, r *http.Request) once.Failure {
 		return once.Failure(next(w, r))
 	})

@@ -31,7 +31,7 @@ func maskPath(f redact.Field, route, path string) string {
 		pattern, patterns, more = strings.Cut(patterns, "/")
 		end := segmentEnd(path, at)
 		name, takesRest := parameterOf(pattern)
-		if name == "" && pattern != path[at:end] {
+		if name == "" && !strings.EqualFold(pattern, path[at:end]) { // Fiber routes in any letter case.
 			break
 		}
 		if takesRest {

@@ -23,6 +23,8 @@ type Summary struct {
 	ResponseHeader map[string][]string
 
 	RequestBody, ResponseBody *Body
+	// The messages stand for the bodies in a protocol that has typed messages.
+	RequestMessage, ResponseMessage any
 
 	// Err is an error that the handler gave to its framework.
 	Err error
@@ -118,6 +120,8 @@ func (e *Entry) appendOptional(attrs []slog.Attr, f redact.Field, s *Summary) []
 	if body := s.ResponseBody.text(s.ResponseHeader, f); body != "" {
 		attrs = append(attrs, slog.String("response_body", oneLine(body)))
 	}
+	attrs = e.appendMessage(attrs, f, "request_body", s.RequestMessage)
+	attrs = e.appendMessage(attrs, f, "response_body", s.ResponseMessage)
 	if len(s.Attrs) > 0 {
 		var redacted collector
 		e.record.Redactor.Handler(&redacted).WithAttrs(s.Attrs)

@@ -35,6 +35,9 @@ type Request struct {
 	Certificate []byte
 
 	Body []byte
+	// Canonical, unless it is nil, is another form of Body that stays the same from one try
+	// to the next. [Hasher.Sum] ignores it.
+	Canonical []byte
 	// Consumed says that earlier middleware read the body and did not put it back. Body is
 	// then empty.
 	Consumed bool

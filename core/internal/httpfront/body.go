@@ -85,7 +85,8 @@ func (f *Front) consumed(check bodyCheck, r *http.Request, got int, err error) b
 	return false
 }
 
-func tooLarge(limit int64) *request.Refusal {
+// TooLarge refuses a body of more than limit bytes.
+func TooLarge(limit int64) *request.Refusal {
 	return &request.Refusal{
 		Status: http.StatusRequestEntityTooLarge,
 		Code:   request.CodeBodyTooLarge,

@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	"github.com/belay/belay/core/internal/gate"
+	"github.com/belay/belay/core/internal/rpcwire"
 	"github.com/belay/belay/core/request"
 )
 
@@ -110,12 +111,9 @@ type Problem struct {
 // Renderer is the type of this front's [request.Settings].Renderer.
 type Renderer func(http.ResponseWriter, *http.Request, Problem)
 
-// Refuse writes a refusal with the scope's renderer, or else as application/problem+json.
-func Refuse(w http.ResponseWriter, r *http.Request, scope *request.Scope, refusal *request.Refusal) {
-	if refusal.RetryAfter > 0 {
-		w.Header().Set("Retry-After", gate.Seconds(refusal.RetryAfter))
-	}
-	problem := Problem{
+// ProblemOf returns the problem that describes a refusal.
+func ProblemOf(refusal *request.Refusal, scope *request.Scope) Problem {
+	return Problem{
 		Status:    refusal.Status,
 		Title:     http.StatusText(refusal.Status),
 		Detail:    refusal.Detail,
@@ -123,8 +121,21 @@ func Refuse(w http.ResponseWriter, r *http.Request, scope *request.Scope, refusa
 		Code:      refusal.Code,
 		Type:      refusal.Type(),
 	}
+}
+
+// Refuse writes a refusal with the scope's renderer. If there is none, an RPC client gets it in
+// its own protocol, and any other as application/problem+json.
+func Refuse(w http.ResponseWriter, r *http.Request, scope *request.Scope, refusal *request.Refusal) {
+	if refusal.RetryAfter > 0 {
+		w.Header().Set("Retry-After", gate.Seconds(refusal.RetryAfter))
+	}
+	problem := ProblemOf(refusal, scope)
 	if render, ok := scope.Renderer().(Renderer); ok {
 		render(w, r, problem)
+		return
+	}
+	if protocol := rpcwire.Of(r); protocol != rpcwire.None {
+		rpcwire.Refuse(w, r, protocol, refusal, scope.ID())
 		return
 	}
 	w.Header().Set("Content-Type", "application/problem+json")

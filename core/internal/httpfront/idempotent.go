@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -13,6 +12,7 @@ import (
 	"github.com/belay/belay/core/internal/fingerprint"
 	"github.com/belay/belay/core/internal/once"
 	"github.com/belay/belay/core/internal/recorder"
+	"github.com/belay/belay/core/internal/rpcwire"
 	"github.com/belay/belay/core/internal/stored"
 	"github.com/belay/belay/core/request"
 )
@@ -40,6 +40,11 @@ func (m *Idempotent) Serve(route string, w http.ResponseWriter, r *http.Request,
 	x := &guarded{middleware: m, w: w, r: r, handler: handler}
 	ctx, scope, _ := m.Settings.Enter(r.Context(), OriginOf(r))
 	x.call.Scope, x.call.Exchange, x.call.Response = scope, x, &x.response
+	x.protocol = rpcwire.Of(r)
+	if x.protocol.Framed() {
+		x.rpc = newRPCRecording(&x.response)
+		x.call.Response = x.rpc
+	}
 	x.call.Route, x.call.ResponseHeader = route, w.Header()
 	x.call.Request = fingerprint.Request{Method: r.Method, Path: sentPath(r), Query: r.URL.RawQuery, Header: r.Header}
 	if r.TLS != nil && len(r.TLS.PeerCertificates) > 0 {
@@ -68,6 +73,8 @@ type guarded struct {
 	call     once.Call
 	body     bufferedBody
 	response recorder.Buffer
+	protocol rpcwire.Protocol
+	rpc      *rpcRecording // nil unless the protocol has frames
 }
 
 // bufferedBody is a request's body, read ahead.
@@ -86,13 +93,13 @@ func (x *guarded) ReadBody(into *fingerprint.Request, limit int64) error {
 		return nil
 	}
 	if r.ContentLength > limit {
-		return tooLarge(limit)
+		return TooLarge(limit)
 	}
 
 	check := beginBodyCheck(r)
 	body, err := readUpTo(r, limit)
 	if outer, ok := errors.AsType[*http.MaxBytesError](err); ok {
-		return tooLarge(outer.Limit)
+		return TooLarge(outer.Limit)
 	}
 	into.Consumed = x.middleware.consumed(check, r, len(body), err)
 	if !into.Consumed {
@@ -100,6 +107,7 @@ func (x *guarded) ReadBody(into *fingerprint.Request, limit int64) error {
 			return &request.Refusal{Status: http.StatusBadRequest, Code: request.CodeRequestUnreadable, Detail: "The request's body could not be read."}
 		}
 		into.Body = body
+		into.Canonical = rpcwire.Canonical(r, x.protocol, body, limit)
 	}
 	x.body.Reset(body)
 	r.Body = &x.body
@@ -139,16 +147,24 @@ func (x *guarded) Run(ctx context.Context, limit int) once.Failure {
 	x.response.Begin(x.w, limit)
 	inner := x.r.WithContext(ctx)
 	defer Leave(x.r, inner)
-	const acceptEncoding = "Accept-Encoding"
-	if narrower := stored.NarrowEncodings(inner.Header[acceptEncoding]); narrower != "" {
-		inner.Header = maps.Clone(inner.Header)
-		inner.Header[acceptEncoding] = []string{narrower}
+	inner.Header = narrowEncodings(inner.Header)
+	failure := x.handler.Serve(x.writer(), inner)
+	if failure.Err == nil && x.rpc != nil {
+		return x.rpc.failure(x.call.Scope)
 	}
-	return x.handler.Serve(&x.response, inner)
+	return failure
+}
+
+// writer returns the writer that leads to the recording.
+func (x *guarded) writer() http.ResponseWriter {
+	if x.rpc != nil {
+		return &x.rpc.writer
+	}
+	return &x.response
 }
 
 func (x *guarded) RecordRefusal(refusal *request.Refusal) {
-	Refuse(&x.response, x.r, x.call.Scope, refusal)
+	Refuse(x.writer(), x.r, x.call.Scope, refusal)
 }
 
 func (x *guarded) Refuse(refusal *request.Refusal) { Refuse(x.w, x.r, x.call.Scope, refusal) }

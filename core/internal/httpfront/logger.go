@@ -9,6 +9,7 @@ import (
 
 	"github.com/belay/belay/core/internal/access"
 	"github.com/belay/belay/core/internal/recorder"
+	"github.com/belay/belay/core/internal/rpcwire"
 	"github.com/belay/belay/core/request"
 )
 
@@ -26,7 +27,8 @@ type Exchange struct {
 	Writer recorder.Observer
 
 	logger *Logger
-	outer  *http.Request // the one given to Begin
+	outer  *http.Request   // the one given to Begin
+	rpc    *rpcwire.Writer // nil unless the request has frames
 	entry  access.Entry
 	body   watchedBody
 	id     [1]string // the memory of the response's header
@@ -35,6 +37,10 @@ type Exchange struct {
 // Begin starts e, and returns the request to give to the handler.
 func (l *Logger) Begin(e *Exchange, w http.ResponseWriter, r *http.Request) *http.Request {
 	e.logger, e.outer, e.Writer.ResponseWriter = l, r, w
+	e.rpc = watchRPC(w, r)
+	if e.rpc != nil {
+		e.Writer.ResponseWriter = e.rpc
+	}
 	withBody := hasBody(r)
 	ctx := l.Log.Begin(r.Context(), &e.entry, access.Arrival{Origin: OriginOf(r), Query: r.URL.RawQuery, HasBody: withBody})
 	if withBody {
@@ -90,6 +96,7 @@ func (e *Exchange) End(r *http.Request, o Outcome) {
 		w.NoteStatus(http.StatusOK)
 	}
 
+	e.noteRPCEnding()
 	if e.entry.Close(r.Context(), w.Status, summary.Panic != nil) {
 		e.describe(r, &summary)
 		e.entry.Write(r.Context(), &summary)
@@ -99,8 +106,14 @@ func (e *Exchange) End(r *http.Request, o Outcome) {
 	}
 }
 
-// responseOnlyHeaders describe a response that never came, if its handler panicked.
-var responseOnlyHeaders = [...]string{"Content-Length", "Content-Encoding", "Content-Disposition", "Etag", "Last-Modified", "Location", "Set-Cookie"}
+// noteRPCEnding logs a failed call with its code, and with the status that stands for that code.
+func (e *Exchange) noteRPCEnding() {
+	status := trueStatus(e.Writer.Status, e.rpc)
+	if status != e.Writer.Status {
+		e.Writer.Status = status
+		e.entry.Scope().Note("rpc_code", e.rpc.Ending().Code.String())
+	}
+}
 
 // answerPanic answers the client if it still can, and notes in s what it did.
 func (e *Exchange) answerPanic(r *http.Request, value any, s *access.Summary) {
@@ -114,9 +127,7 @@ func (e *Exchange) answerPanic(r *http.Request, value any, s *access.Summary) {
 		s.Aborted = !w.Hijacked && underServer(r)
 		return
 	}
-	for _, name := range responseOnlyHeaders {
-		delete(w.Header(), name)
-	}
+	access.DropResponseHeaders(w.Header())
 	Refuse(w, r, e.entry.Scope(), &request.Refusal{Status: http.StatusInternalServerError, Code: request.CodeInternal})
 }
 

@@ -37,9 +37,9 @@ func Peek[T any](f *Front, find func(*http.Request) (T, error)) func(*http.Reque
 		outerLimit, overOuterLimit := errors.AsType[*http.MaxBytesError](body.err)
 		switch {
 		case overOuterLimit:
-			return found, tooLarge(outerLimit.Limit)
+			return found, TooLarge(outerLimit.Limit)
 		case body.kept.Len() > maxPeek:
-			return found, tooLarge(maxPeek)
+			return found, TooLarge(maxPeek)
 		case wasRead && f.consumed(check, r, body.kept.Len(), body.err):
 			return found, bodyConsumed
 		case err != nil, body.err != nil && !errors.Is(body.err, io.EOF):

@@ -9,6 +9,7 @@ import (
 	"github.com/belay/belay/core/internal/gate"
 	"github.com/belay/belay/core/internal/once"
 	"github.com/belay/belay/core/internal/recorder"
+	"github.com/belay/belay/core/internal/rpcwire"
 	"github.com/belay/belay/core/request"
 )
 
@@ -20,13 +21,13 @@ type RateLimit struct {
 	admitWarning sync.Once
 }
 
-// HasKey reports whether r has an idempotency key in one of the usual headers.
-func HasKey(r *http.Request) bool {
-	return len(r.Header["Idempotency-Key"]) > 0 || len(r.Header["X-Idempotency-Key"]) > 0
+// HasKey reports whether a request has an idempotency key in one of the usual headers.
+func HasKey(header map[string][]string) bool {
+	return len(header["Idempotency-Key"]) > 0 || len(header["X-Idempotency-Key"]) > 0
 }
 
 func targetOf(r *http.Request) gate.Target {
-	return gate.Target{Method: r.Method, Host: r.Host, Path: r.URL.EscapedPath(), Query: r.URL.RawQuery, HasKey: HasKey(r)}
+	return gate.Target{Method: r.Method, Host: r.Host, Path: r.URL.EscapedPath(), Query: r.URL.RawQuery, HasKey: HasKey(r.Header)}
 }
 
 // Serve charges r, and then refuses it or calls next. It reports whether the response is
@@ -48,6 +49,8 @@ func (m *RateLimit) Serve(w http.ResponseWriter, r *http.Request, guarded bool, 
 	inner = inner.WithContext(pass.Context())
 	defer leaveAsIfShared(r, inner)
 	switch {
+	case pass.PastLimit() && rpcwire.Of(r).Framed():
+		return serveRPCPastLimit(w, inner, scope, pass, next)
 	case pass.PastLimit():
 		return servePastLimit(w, inner, scope, pass, next)
 	case pass.NeedsStatus():
@@ -98,6 +101,10 @@ type statusKeeper interface {
 
 // serveObserved calls next, and tells the pass how that ended.
 func serveObserved(w http.ResponseWriter, r *http.Request, pass *gate.Pass, next func(http.ResponseWriter, *http.Request) once.Failure) {
+	rpc := watchRPC(w, r)
+	if rpc != nil {
+		w = rpc
+	}
 	keeper, keepsStatus := w.(statusKeeper)
 	observer := &recorder.Observer{ResponseWriter: w}
 	if !keepsStatus {
@@ -109,11 +116,11 @@ func serveObserved(w http.ResponseWriter, r *http.Request, pass *gate.Pass, next
 		case keepsStatus && (keeper.Written() || unsent == http.StatusOK):
 			pass.End(keeper.Status())
 		case observer.Status != 0:
-			pass.End(observer.Status)
+			pass.End(trueStatus(observer.Status, rpc))
 		case observer.Hijacked:
 			pass.End(http.StatusSwitchingProtocols)
 		default:
-			pass.End(unsent)
+			pass.End(trueStatus(unsent, rpc))
 		}
 	}()
 	unsent = statusOf(next(w, r))

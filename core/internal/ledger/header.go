@@ -19,10 +19,13 @@ const (
 	resetHeader     = "Ratelimit-Reset"
 )
 
+// Headers lists every header that a limiter sets.
+var Headers = [...]string{policyHeader, stateHeader, limitHeader, remainingHeader, resetHeader}
+
 // Describe writes the headers anew, for e and every entry outside it.
 func (e *Entry) Describe(header map[string][]string) {
 	if e == nil {
-		for _, name := range [...]string{policyHeader, stateHeader, limitHeader, remainingHeader, resetHeader} {
+		for _, name := range Headers {
 			delete(header, name)
 		}
 		return

@@ -61,7 +61,11 @@ func (c *Call) identify() error {
 	}
 	c.owner = c.findOwner()
 	var err error
-	c.fingerprint, err = c.guard.hasher.Sum(c.digest[:0], &c.Request, c.owner.anonymous)
+	hashed := c.Request
+	if c.hashesCanonicalBody() {
+		hashed.Body = hashed.Canonical
+	}
+	c.fingerprint, err = c.guard.hasher.Sum(c.digest[:0], &hashed, c.owner.anonymous)
 	if err != nil {
 		return err
 	}
@@ -70,6 +74,12 @@ func (c *Call) identify() error {
 	}
 	c.record = c.recordOf(c.key)
 	return nil
+}
+
+// hashesCanonicalBody reports whether the fingerprint is that of the body's canonical form. It is
+// not if the key comes from the fingerprint, since every release must derive the same key.
+func (c *Call) hashesCanonicalBody() bool {
+	return c.Request.Canonical != nil && c.guard.Source.Window == 0
 }
 
 // readKeyAndBody looks at a header first, so that a request with no key is not read.

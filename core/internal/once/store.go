@@ -39,21 +39,38 @@ func (c *Call) ask() (idempotent.Result, error) {
 	ctx, cancel := context.WithDeadline(&c.values, c.watchdog.deadline)
 	defer cancel()
 
-	ring, effect := c.guard.Ring, c.effect
+	effect := c.effect
 	if c.limits.PastLimit() {
 		effect = lookUp
 	}
-	if c.guard.Source.Window > 0 && len(ring) > 1 {
+	if c.guard.Source.Window > 0 && len(c.guard.Ring) > 1 {
 		return c.askUnderEachKey(ctx)
 	}
-	// A record may have been written under an older encryption key, or under none, so
-	// after a mismatch the fingerprint is tried under each in turn.
+	result, err := c.askWith(ctx, c.fingerprint, effect)
+	if c.isMismatch(err) && c.hashesCanonicalBody() {
+		// The first release hashed a protobuf body as it was sent, and its records must still match.
+		if asSent, sumErr := c.guard.hasher.Sum(nil, &c.Request, c.owner.anonymous); sumErr == nil {
+			return c.askWith(ctx, asSent, effect)
+		}
+	}
+	return result, err
+}
+
+// askWith asks the store with one fingerprint. A record may have been written under an older
+// encryption key, or under none, so after a mismatch the fingerprint is tried under each in turn.
+func (c *Call) askWith(ctx context.Context, fingerprint []byte, effect func(context.Context) ([]byte, error)) (idempotent.Result, error) {
+	ring := c.guard.Ring
 	for i := 0; ; i++ {
-		result, err := c.guard.store.Do(ctx, c.op(c.record, ring.Sign(i, c.fingerprint)), effect)
-		if i == len(ring) || c.ran || !errors.Is(err, idempotent.ErrMismatch) {
+		result, err := c.guard.store.Do(ctx, c.op(c.record, ring.Sign(i, fingerprint)), effect)
+		if i == len(ring) || !c.isMismatch(err) {
 			return result, err
 		}
 	}
+}
+
+// isMismatch reports whether err is the store's own refusal, and not an error of the handler's.
+func (c *Call) isMismatch(err error) bool {
+	return !c.ran && errors.Is(err, idempotent.ErrMismatch)
 }
 
 func (c *Call) op(record string, fingerprint []byte) idempotent.Op {

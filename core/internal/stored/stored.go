@@ -90,6 +90,17 @@ func (r *Response) Append(dst []byte) []byte {
 	return append(append(out, '\n'), r.Body...)
 }
 
+// WithoutBody returns the stored form of a response that is too large to keep: its status and its
+// Location. That still keeps its effect from running again.
+func WithoutBody(status int, header Snapshot) []byte {
+	response := Response{Status: status, Omitted: true}
+	location, _ := header.Get("Location")
+	if len(location) > 0 && len(location[0]) <= MaxHeader {
+		response.Edits = []Edit{{Op: Set, Name: "Location", Value: location[0]}}
+	}
+	return response.Append(nil)
+}
+
 // replayable takes the header's name and the list that Connection holds.
 func replayable(name string, connection []string) bool {
 	if name == "Content-Type" && connection == nil { // The commonest, for speed.

@@ -128,7 +128,7 @@ func testAnUnreadableAddressIsNotTheProxys(t *testing.T, f *Framework) {
 
 func testAnUnknownClientMightBeAnywhere(t *testing.T, f *Framework) {
 	engine := rules.NewEngine(rules.Static{"acme": {Deny: []rules.Rule{{ID: "sanctions", Locations: []string{"KP"}}}}})
-	nowhere := web.WithLocation(func(*http.Request, netip.Addr) (string, error) { return "", nil })
+	nowhere := f.WithLocation(func(*http.Request, netip.Addr) (string, error) { return "", nil })
 	s := newSite(t, f, f.Rules(engine, nowhere, trustTen))
 	s.want(200, with(acme, xff+"192.0.2.20").from(proxy))
 	s.want(403, with(acme, xff+"unknown").from(proxy))

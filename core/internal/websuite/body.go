@@ -58,7 +58,7 @@ func testAConsumedBodyCannotHideACard(t *testing.T, f *Framework) {
 	skipIf(t, f.BuffersRequests, "BuffersRequests")
 	for name, consume := range consumers {
 		t.Run(name, func(t *testing.T) {
-			s := newSite(t, f, f.Before(consume), f.Rules(acmeEngine(), cardInForm))
+			s := newSite(t, f, f.Before(consume), f.Rules(acmeEngine(), cardInForm(f)))
 			stolen := with(acme, asForm).sending("card=" + stolenCard)
 			s.send(stolen.request()).isProblem(500, request.CodeBodyConsumed)
 			s.send(chunked(stolen.request())).isProblem(500, request.CodeBodyConsumed)

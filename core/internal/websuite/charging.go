@@ -38,8 +38,8 @@ func namedLimiter(t *testing.T, name string, limit ratelimit.Limit) *ratelimit.L
 	return l
 }
 
-func costing(n int64) web.RateLimitOption {
-	return web.WithCost(func(*http.Request) (int64, error) { return n, nil })
+func costing(f *Framework, n int64) web.RateLimitOption {
+	return f.WithCost(func(*http.Request) (int64, error) { return n, nil })
 }
 
 // annPays is a payment of Ann's with this key. The other headers are names and values.
@@ -68,7 +68,7 @@ func before(first Middleware, rest []Middleware) []Middleware {
 func testARetryIsReplayedPastTheLimit(t *testing.T, f *Framework) {
 	eachLayout(t, f, func(t *testing.T, between ...Middleware) {
 		outer, money, inner := namedLimiter(t, "outer", perHour(9)), namedLimiter(t, "money", perHour(100)), namedLimiter(t, "inner", perHour(9))
-		gates := []Middleware{f.RateLimit(outer), f.RateLimit(money, costing(60)), f.RateLimit(inner), f.Rules(acmeEngine())}
+		gates := []Middleware{f.RateLimit(outer), f.RateLimit(money, costing(f, 60)), f.RateLimit(inner), f.Rules(acmeEngine())}
 		s := setup{outer: append(gates, between...)}.start(t, f)
 		first := s.send(annPays("a")).isFresh(201)
 		s.send(annPays("a")).isReplayOf(first).has("Retry-After")
@@ -84,7 +84,7 @@ func testARetryIsReplayedPastTheLimit(t *testing.T, f *Framework) {
 
 func testARetryWithinTheLimitSpendsNothing(t *testing.T, f *Framework) {
 	l := namedLimiter(t, "money", perHour(100))
-	s := setup{outer: []Middleware{f.RateLimit(l, costing(30))}}.start(t, f)
+	s := setup{outer: []Middleware{f.RateLimit(l, costing(f, 30))}}.start(t, f)
 	first := s.send(annPays("a")).isFresh(201)
 	for range 5 {
 		s.send(annPays("a")).isReplayOf(first).has("RateLimit-Remaining", "70")
@@ -94,7 +94,7 @@ func testARetryWithinTheLimitSpendsNothing(t *testing.T, f *Framework) {
 	down := storeFunc(func(context.Context, idempotent.Op, effect) (idempotent.Result, error) {
 		return idempotent.Result{}, idempotent.ErrUnavailable
 	})
-	s = setup{store: down, outer: []Middleware{f.RateLimit(l, costing(30))}}.start(t, f)
+	s = setup{store: down, outer: []Middleware{f.RateLimit(l, costing(f, 30))}}.start(t, f)
 	s.send(annPays("b")).isProblem(503, request.CodeStoreUnavailable)
 	annHasLeft(t, l, 70)
 }
@@ -213,7 +213,7 @@ func testLimitersPassOrFailTogether(t *testing.T, f *Framework) {
 		s.want(200, ann)
 		annHasLeft(t, daily, 97)
 
-		newSite(t, f, f.RateLimit(daily), f.RateLimit(newLimiter(t, perHour(1)), costing(-1))).want(400, ann)
+		newSite(t, f, f.RateLimit(daily), f.RateLimit(newLimiter(t, perHour(1)), costing(f, -1))).want(400, ann)
 		down := newLimiter(t, perHour(1), ratelimit.WithStore(brokenCounters{}, ratelimit.FailClosed))
 		newSite(t, f, f.RateLimit(daily), f.RateLimit(down)).want(503, ann)
 		annHasLeft(t, daily, 97)
@@ -258,7 +258,7 @@ func testFailuresAreRefundedByTheOption(t *testing.T, f *Framework) {
 func testAHandlerSettlesRefundsAndResets(t *testing.T, f *Framework) {
 	tokens, calls, unused := namedLimiter(t, "tokens", perHour(100)), namedLimiter(t, "calls", perHour(9)), newLimiter(t, perHour(1))
 	s := setup{
-		outer: []Middleware{f.RateLimit(tokens, costing(40), web.WithRefundOnFailure()), f.RateLimit(calls)},
+		outer: []Middleware{f.RateLimit(tokens, costing(f, 40), web.WithRefundOnFailure()), f.RateLimit(calls)},
 		handler: func(ctx context.Context, w http.ResponseWriter, _ *http.Request) error {
 			if web.ResetLimit(ctx, unused) == nil || web.SettleLimit(ctx, unused, 1) == nil {
 				t.Error("a limiter that did not charge the request gave no error")
@@ -300,7 +300,7 @@ func testALimiterInADryRunRefusesNothing(t *testing.T, f *Framework) {
 	s.want(200, with()).has("Retry-After")
 	s.wantNoted(map[string]string{"rate_limit_dry_run": "api", "rate_limit": ""})
 
-	s = newSite(t, f, f.RateLimit(newLimiter(t, perHour(1), ratelimit.WithDryRun()), costing(-1)))
+	s = newSite(t, f, f.RateLimit(newLimiter(t, perHour(1), ratelimit.WithDryRun()), costing(f, -1)))
 	s.want(200, with())
 	s.wantNoted(map[string]string{"rate_limit_dry_run": "api"})
 }
@@ -314,7 +314,7 @@ func testTheDraftsHeadersListEveryLimiter(t *testing.T, f *Framework) {
 		s.want(429, with()).has("RateLimit-Policy", policy).has("Retry-After", "3").
 			has("RateLimit", `"hourly";r=3;t=3600;a=3;w=3600, "burst";r=0;t=3;a=0;w=3`)
 
-		s = newSite(t, f, f.RateLimit(newLimiter(t, ratelimit.Window(10, 100*time.Millisecond)), costing(11)))
+		s = newSite(t, f, f.RateLimit(newLimiter(t, ratelimit.Window(10, 100*time.Millisecond)), costing(f, 11)))
 		s.want(429, with()).has("RateLimit-Policy", `"api";q=100;w=1`).has("RateLimit")
 	})
 }

@@ -36,7 +36,7 @@ func testGoldenKeysAndFingerprints(t *testing.T, f *Framework) {
 			"http:44b4c4edae7af4d181863e30c006e6e5", "017062ce3f072d73451ba2bb2223863353b966363f201d6e82f37f512dc7e1ea01"},
 		{"multipart", "POST /pay", parts, append(ann, "Content-Type", partsType), options{web.WithService("payments")},
 			"payments:68ef30722de91aa0bd387004e75a656e", "01854bb69053e38c8725f956d5baea31caadb0657aa2f539372f1542f5939e05e6"},
-		{"raw, scoped", "POST /pay", "raw", ann, options{web.WithKeyScope(func(*http.Request) string { return "shop" })},
+		{"raw, scoped", "POST /pay", "raw", ann, options{f.WithKeyScope(func(*http.Request) string { return "shop" })},
 			"http:632e07c2aeca0c848e8113167be0ff05", "01cdf1c7542f6d82e9f9f74dd06dfb33fd3639c7d7ca5e09b0772a309c23c44201"},
 		{"field", "POST /hook", `{"id":7}`, ann, options{web.WithKeyFromField("id"), web.WithIgnoredBody()},
 			"http:49becfacafa94f272f99465430a526d6", "015786a1b1dd44481c0e44f74891f9aa8576b4dedc6748803cba21b2cf0430bc20"},

@@ -140,7 +140,7 @@ func testKeyFromFingerprintLastsForItsWindow(t *testing.T, f *Framework) {
 }
 
 func testKeyFromFunc(t *testing.T, f *Framework) {
-	s := setup{handler: echoKey, options: options{web.WithKeyFromFunc(func(r *http.Request, body []byte) (string, error) {
+	s := setup{handler: echoKey, options: options{f.WithKeyFromFunc(func(r *http.Request, body []byte) (string, error) {
 		if string(body) == "bad" {
 			return "", errors.New("for the operator")
 		}
@@ -174,7 +174,7 @@ func testKeysAreScoped(t *testing.T, f *Framework) {
 }
 
 func testKeyScopeFunction(t *testing.T, f *Framework) {
-	s := setup{options: options{web.WithKeyScope(func(r *http.Request) string { return r.Header.Get("Shop") })}}.start(t, f)
+	s := setup{options: options{f.WithKeyScope(func(r *http.Request) string { return r.Header.Get("Shop") })}}.start(t, f)
 	first := s.send(payment("Shop", "1", "Account", "ann", "Authorization", "a")).isFresh(201)
 	s.send(payment("Shop", "1", "Account", "bob", "Authorization", "b")).isReplayOf(first)
 	s.send(payment("Shop", "2", "Account", "ann")).isFresh(201)

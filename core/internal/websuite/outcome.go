@@ -161,7 +161,7 @@ func testTheStoresFindingIsLoggedWhateverTheStatus(t *testing.T, f *Framework) {
 	ended := fmt.Errorf("the effect ended its own transaction: %w", idempotent.ErrOutcomeUnknown)
 	for _, status := range []int{400, 500} {
 		s := newService(t, f)
-		s.serve("/pay", respond(status, "own"), s.logger(web.WithSkip(func(*http.Request) bool { return true })), f.Idempotent(adding(ended)))
+		s.serve("/pay", respond(status, "own"), s.logger(f.WithSkip(func(*http.Request) bool { return true })), f.Idempotent(adding(ended)))
 		s.send(payment()).isFresh(status).says("own")
 		s.hadOutcomes("held")
 		if cause := s.noted("idempotency_error"); len(cause) != 1 || !strings.Contains(cause[0], "ended its own transaction") {

@@ -60,7 +60,7 @@ func testWaitingForRetryAfterIsEnough(t *testing.T, f *Framework) {
 
 func testRateLimitKeys(t *testing.T, f *Framework) {
 	const ann, bob = "Account: ann", "Account: bob"
-	header := web.WithLimitPerKey(func(r *http.Request) (string, error) { return r.Header.Get("Key"), nil })
+	header := f.WithLimitPerKey(func(r *http.Request) (string, error) { return r.Header.Get("Key"), nil })
 	for name, c := range map[string]struct {
 		option             web.RateLimitOption
 		first, same, other visit
@@ -87,7 +87,7 @@ func testRateLimitKeys(t *testing.T, f *Framework) {
 }
 
 func testRateLimitCost(t *testing.T, f *Framework) {
-	amount := web.WithCost(func(r *http.Request) (int64, error) { return strconv.ParseInt(r.FormValue("amount"), 10, 64) })
+	amount := f.WithCost(func(r *http.Request) (int64, error) { return strconv.ParseInt(r.FormValue("amount"), 10, 64) })
 	suspended := ratelimit.WithTenantLimits(func(_ context.Context, tenant string) (ratelimit.Limit, bool) { return perHour(0), tenant == "acme" })
 	pay := func(amount string) visit { return with(asForm).sending("amount=" + amount) }
 	onFakeClock(t, f, func(t *testing.T) {
@@ -116,7 +116,7 @@ func testRateLimitWhileTheStoreFails(t *testing.T, f *Framework) {
 func testAReplayIsCheckedAndSpendsNothing(t *testing.T, f *Framework) {
 	onFakeClock(t, f, func(t *testing.T) {
 		once := f.Idempotent(idempotent.NewMemoryStore())
-		s := newSite(t, f, f.RateLimit(newLimiter(t, perHour(5))), f.Rules(acmeEngine(), cardInForm), once)
+		s := newSite(t, f, f.RateLimit(newLimiter(t, perHour(5))), f.Rules(acmeEngine(), cardInForm(f)), once)
 		payment := with(acme, "Account: ann", asForm, "Idempotency-Key: payment-0001").sending("card=4111111111111111")
 		wantHeaders(t, s.want(200, payment), "5/4/3600/")
 		wantHeaders(t, s.want(403, payment.from("203.0.113.9:1")), "5/3/3600/")

@@ -87,7 +87,7 @@ func testHeadersBodiesAndAttrsAreLoggedRedacted(t *testing.T, f *Framework) {
 		return echoBody(ctx, w, r)
 	}
 	own := func(*http.Request) []slog.Attr { return []slog.Attr{slog.String("region", "eu"), slog.Int("pin", 7)} }
-	s := logged(t, f, "/a", setCookie, web.WithRequestHeaders(), web.WithResponseHeaders("set-cookie"), web.WithBodies(100), web.WithAttrs(own))
+	s := logged(t, f, "/a", setCookie, web.WithRequestHeaders(), web.WithResponseHeaders("set-cookie"), web.WithBodies(100), f.WithAttrs(own))
 	s.send(newRequest("POST /a", body, "Authorization", "Bearer x7Wv", "Accept", "*/*")).says(body)
 
 	r := s.logs.only()
@@ -119,7 +119,7 @@ func testABodyIsCutAfterRedaction(t *testing.T, f *Framework) {
 }
 
 func testASkippedRequestIsNotLogged(t *testing.T, f *Framework) {
-	s := logged(t, f, "/{name}", respond(503, ""), web.WithSkip(func(r *http.Request) bool { return r.URL.Path == "/health" }))
+	s := logged(t, f, "/{name}", respond(503, ""), f.WithSkip(func(r *http.Request) bool { return r.URL.Path == "/health" }))
 	if got := s.send(newRequest("GET /health", "")); got.header.Get("X-Request-Id") == "" {
 		t.Error("a skipped request has no ID")
 	}

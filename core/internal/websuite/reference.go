@@ -26,6 +26,7 @@ func Reference() *Framework {
 		RateLimit:  referenceRateLimit,
 		Rules:      referenceRules,
 		Idempotent: referenceIdempotent,
+		Options:    HTTPOptions,
 		Authenticate: func(identify func(http.Header) (web.Caller, bool)) Middleware {
 			return layer(func(w http.ResponseWriter, r *http.Request, next step) error {
 				if who, ok := identify(r.Header); ok {

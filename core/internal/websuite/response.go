@@ -22,8 +22,8 @@ var responseCases = cases{
 }
 
 // plainProblems is a renderer that writes a prefix and the problem's code.
-func plainProblems(prefix string) web.Option {
-	return web.WithProblemRenderer(func(w http.ResponseWriter, _ *http.Request, p web.Problem) {
+func plainProblems(f *Framework, prefix string) web.Option {
+	return f.WithProblemRenderer(func(w http.ResponseWriter, _ *http.Request, p web.Problem) {
 		_ = write(w, p.Status, prefix+" "+p.Code)
 	})
 }
@@ -33,7 +33,7 @@ func testAPanicGivesA500AndOneRedactedRecord(t *testing.T, f *Framework) {
 		w.Header().Set("Content-Length", "1")
 		panic("dial redis://:" + secret + "@cache")
 	}
-	s := logged(t, f, "/a", panics, web.WithSkip(func(*http.Request) bool { return true }))
+	s := logged(t, f, "/a", panics, f.WithSkip(func(*http.Request) bool { return true }))
 	problem := s.send(newRequest("GET /a", "")).isProblem(500, request.CodeInternal).problem()
 	r := s.logs.only()
 	expect(t, r, record{"level": "ERROR", "status": 500.0, "panic": "dial redis://:[REDACTED]@cache", "request_id": problem.RequestID})
@@ -41,7 +41,7 @@ func testAPanicGivesA500AndOneRedactedRecord(t *testing.T, f *Framework) {
 		t.Errorf("the stack is %q", stack)
 	}
 
-	logged(t, f, "/a", panics, plainProblems("own")).send(newRequest("GET /a", "")).isFresh(500).says("own internal_error")
+	logged(t, f, "/a", panics, plainProblems(f, "own")).send(newRequest("GET /a", "")).isFresh(500).says("own internal_error")
 }
 
 func testHalfAResponseIsAborted(t *testing.T, f *Framework) {

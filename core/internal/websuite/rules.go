@@ -86,7 +86,7 @@ func testRulesBelieveOnlyTrustedProxies(t *testing.T, f *Framework) {
 }
 
 func testRulesAskForTheLocation(t *testing.T, f *Framework) {
-	locate := web.WithLocation(func(_ *http.Request, client netip.Addr) (string, error) {
+	locate := f.WithLocation(func(_ *http.Request, client netip.Addr) (string, error) {
 		if client.Is6() {
 			return "", errors.New("no database")
 		}
@@ -99,13 +99,15 @@ func testRulesAskForTheLocation(t *testing.T, f *Framework) {
 	s.wantNoted(map[string]string{"rules": "no_location", "rules_error": "no database"})
 }
 
-var cardInForm = web.WithBankCard(func(r *http.Request) (string, error) {
-	card := r.FormValue("card")
-	if strings.HasSuffix(card, "?") {
-		return "", errors.New("bad card " + card)
-	}
-	return card, nil
-})
+func cardInForm(f *Framework) web.RulesOption {
+	return f.WithBankCard(func(r *http.Request) (string, error) {
+		card := r.FormValue("card")
+		if strings.HasSuffix(card, "?") {
+			return "", errors.New("bad card " + card)
+		}
+		return card, nil
+	})
+}
 
 // paddedTo returns a form of n bytes that ends in the stolen card.
 func paddedTo(n int) string {
@@ -115,7 +117,7 @@ func paddedTo(n int) string {
 
 func testRulesReadTheCardAndLeaveTheBody(t *testing.T, f *Framework) {
 	form := with(acme, asForm)
-	s := newSite(t, f, f.Rules(acmeEngine(), cardInForm))
+	s := newSite(t, f, f.Rules(acmeEngine(), cardInForm(f)))
 	s.want(200, form)
 	s.want(200, form.sending("card=4111111111111111&amount=5"))
 	s.wantNoted(map[string]string{"route": "/pay"})
@@ -129,7 +131,7 @@ func testRulesReadTheCardAndLeaveTheBody(t *testing.T, f *Framework) {
 }
 
 func testRulesDryRunRefusesNothing(t *testing.T, f *Framework) {
-	s := newSite(t, f, f.Rules(acmeEngine(rules.WithDryRun()), cardInForm))
+	s := newSite(t, f, f.Rules(acmeEngine(rules.WithDryRun()), cardInForm(f)))
 	for reason, req := range map[string]visit{
 		"denied": with(acme, "Account: eve"), "unavailable": with("Tenant: down"), "no_tenant": with(),
 		"bad_request": with(acme, asForm).sending(paddedTo(2 << 20)),
@@ -142,7 +144,7 @@ func testRulesDryRunRefusesNothing(t *testing.T, f *Framework) {
 }
 
 func testRulesNameTheirRefusals(t *testing.T, f *Framework) {
-	s := newSite(t, f, f.Rules(acmeEngine(), cardInForm))
+	s := newSite(t, f, f.Rules(acmeEngine(), cardInForm(f)))
 	s.send(with(acme, "Account: eve").request()).isProblem(403, request.CodeDenied)
 	s.send(with("Tenant: down").request()).isProblem(503, request.CodeRulesUnavailable)
 	s.send(with(acme, asForm).sending("card=1?").request()).isProblem(400, request.CodeRequestUnreadable)
@@ -152,8 +154,8 @@ func testRulesNameTheirRefusals(t *testing.T, f *Framework) {
 func testRulesNeedNoLogger(t *testing.T, f *Framework) {
 	s := newService(t, f)
 	s.logs.captureDefault()
-	lost := web.WithLocation(func(*http.Request, netip.Addr) (string, error) { return "", errOutage })
-	s.serve("/pay", echoBody, f.auth(), f.Rules(acmeEngine(), lost, plainProblems("own")))
+	lost := f.WithLocation(func(*http.Request, netip.Addr) (string, error) { return "", errOutage })
+	s.serve("/pay", echoBody, f.auth(), f.Rules(acmeEngine(), lost, plainProblems(f, "own")))
 	s.send(with().request()).isFresh(403).says("own denied")
 	s.send(with(acme).request()).isFresh(503).says("own rules_unavailable")
 	expect(t, s.logs.only(), record{"level": "ERROR"})

@@ -26,10 +26,10 @@ var scopeCases = cases{
 func testInnerMiddlewareInheritsTheRenderer(t *testing.T, f *Framework) {
 	s := newService(t, f)
 	s.serve("/pay", respond(200, ""),
-		s.logger(plainProblems("outer")),
+		s.logger(plainProblems(f, "outer")),
 		f.auth(),
 		f.RateLimit(newLimiter(t, perHour(2))),
-		f.Rules(acmeEngine(), plainProblems("inner")),
+		f.Rules(acmeEngine(), plainProblems(f, "inner")),
 		f.Idempotent(idempotent.NewMemoryStore()),
 	)
 	s.send(newRequest("POST /pay", "")).isFresh(403).says("inner denied")
@@ -81,7 +81,7 @@ func failingStores(t *testing.T, f *Framework, log *slog.Logger) map[string]Midd
 func testAnOutageIsLoggedOnASkippedRoute(t *testing.T, f *Framework) {
 	for code, guard := range failingStores(t, f, discard) {
 		s := newService(t, f)
-		s.serve("/pay", respond(200, ""), s.logger(web.WithSkip(func(*http.Request) bool { return true })), f.auth(), guard)
+		s.serve("/pay", respond(200, ""), s.logger(f.WithSkip(func(*http.Request) bool { return true })), f.auth(), guard)
 		s.send(payment("Tenant", "acme")).isProblem(503, code)
 		expect(t, s.logs.only(), record{"msg": "request", "level": "ERROR", "status": 503.0})
 		s.logs.hides(secret)

@@ -14,6 +14,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"net/netip"
 	"reflect"
 	"runtime"
 	"strings"
@@ -41,9 +42,37 @@ type Framework struct {
 	Authenticate func(func(http.Header) (web.Caller, bool)) Middleware
 	Before       func(func(http.ResponseWriter, *http.Request)) Middleware
 	Serve        func(l net.Listener, route string, h Handler, chain []Middleware) (stop func())
+	Options
 	Differences
 	// RealClockOnly leaves out the cases that need a fake clock.
 	RealClockOnly bool
+}
+
+// Options has a twin in package webtest that documents it. A case makes these options through its
+// Framework, and not through package web.
+type Options struct {
+	WithProblemRenderer func(func(http.ResponseWriter, *http.Request, web.Problem)) web.Option
+	WithAttrs           func(func(*http.Request) []slog.Attr) web.LoggerOption
+	WithSkip            func(func(*http.Request) bool) web.LoggerOption
+	WithLocation        func(func(*http.Request, netip.Addr) (string, error)) web.RulesOption
+	WithBankCard        func(func(*http.Request) (string, error)) web.RulesOption
+	WithLimitPerKey     func(func(*http.Request) (string, error)) web.RateLimitOption
+	WithCost            func(func(*http.Request) (int64, error)) web.RateLimitOption
+	WithKeyFromFunc     func(func(*http.Request, []byte) (string, error)) web.IdempotentOption
+	WithKeyScope        func(func(*http.Request) string) web.IdempotentOption
+}
+
+// HTTPOptions are the options of a framework that is built on net/http.
+var HTTPOptions = Options{
+	WithProblemRenderer: web.WithProblemRenderer,
+	WithAttrs:           web.WithAttrs,
+	WithSkip:            web.WithSkip,
+	WithLocation:        web.WithLocation,
+	WithBankCard:        web.WithBankCard,
+	WithLimitPerKey:     web.WithLimitPerKey,
+	WithCost:            web.WithCost,
+	WithKeyFromFunc:     web.WithKeyFromFunc,
+	WithKeyScope:        web.WithKeyScope,
 }
 
 // Differences has a twin in package webtest that documents it.

@@ -15,6 +15,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"net/netip"
 	"testing"
 
 	"github.com/belay/belay/core/idempotent"
@@ -54,8 +55,24 @@ type Adapter[M any] struct {
 	// a case needs. The cases that need a fake clock are left out.
 	Serve func(l net.Listener, route string, h Handler, chain []M) (stop func())
 
+	// Options is nil unless the adapter is built on [web.Native].
+	Options *Options
 	// Differences are what the framework cannot do at all.
 	Differences Differences
+}
+
+// Options makes the options whose function takes the request. An adapter that is built on
+// [web.Native] has its own of each, and its test translates the suite's functions for them.
+type Options struct {
+	WithProblemRenderer func(func(http.ResponseWriter, *http.Request, web.Problem)) web.Option
+	WithAttrs           func(func(*http.Request) []slog.Attr) web.LoggerOption
+	WithSkip            func(func(*http.Request) bool) web.LoggerOption
+	WithLocation        func(func(*http.Request, netip.Addr) (string, error)) web.RulesOption
+	WithBankCard        func(func(*http.Request) (string, error)) web.RulesOption
+	WithLimitPerKey     func(func(*http.Request) (string, error)) web.RateLimitOption
+	WithCost            func(func(*http.Request) (int64, error)) web.RateLimitOption
+	WithKeyFromFunc     func(func(*http.Request, []byte) (string, error)) web.IdempotentOption
+	WithKeyScope        func(func(*http.Request) string) web.IdempotentOption
 }
 
 // Differences are the ways in which a framework can fall short of the suite. The cases that
@@ -93,6 +110,10 @@ func Run[M any](t *testing.T, a Adapter[M]) {
 // framework hides the type M from the suite.
 func (a Adapter[M]) framework() *websuite.Framework {
 	type middleware = websuite.Middleware
+	options := websuite.HTTPOptions
+	if a.Options != nil {
+		options = websuite.Options(*a.Options)
+	}
 	return &websuite.Framework{
 		Logger:       func(log *slog.Logger, opts ...web.LoggerOption) middleware { return a.Logger(log, opts...) },
 		RateLimit:    func(l *ratelimit.Limiter, opts ...web.RateLimitOption) middleware { return a.RateLimit(l, opts...) },
@@ -101,6 +122,7 @@ func (a Adapter[M]) framework() *websuite.Framework {
 		Authenticate: func(identify func(http.Header) (web.Caller, bool)) middleware { return a.Authenticate(identify) },
 		Before:       func(do func(http.ResponseWriter, *http.Request)) middleware { return a.Before(do) },
 		Serve:        a.serve,
+		Options:      options,
 		// A server of a framework's own can have goroutines that outlive a test.
 		RealClockOnly: a.Serve != nil,
 		Differences:   websuite.Differences(a.Differences),
