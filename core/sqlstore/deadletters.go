@@ -184,7 +184,7 @@ func (d *DeadLetters) returnToOutbox(ctx context.Context, l DeadLetter) error {
 	}
 	deleted, err := tx.Exec(ctx, d.db.Bind("DELETE FROM belay_dead_letters WHERE seq = ?"), l.ID)
 	if deleted > 0 {
-		err = insertMessages(ctx, d.db, tx, l.Message)
+		err = insertMessages(ctx, tx, d.db.Bind, l.Message)
 	}
 	if err != nil {
 		_ = tx.Rollback(ctx) // If this fails, so has the connection.

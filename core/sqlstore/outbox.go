@@ -21,7 +21,8 @@ import (
 // Outbox publishes a message if and only if the transaction that enqueued it commits.
 // It is safe for concurrent use. A database has one, however many values refer to it.
 type Outbox struct {
-	db *sqldb.DB
+	store *Store
+	db    *sqldb.DB // the store's
 
 	maxSize                int // zero for what a broker's defaults take
 	poll, timeout          time.Duration
@@ -44,6 +45,7 @@ func NewOutbox(s *Store, opts ...OutboxOption) *Outbox {
 		panic("sqlstore: NewOutbox: the store is nil")
 	}
 	o := &Outbox{
+		store:      s,
 		db:         s.db,
 		poll:       100 * time.Millisecond,
 		timeout:    10 * time.Second,
@@ -78,7 +80,19 @@ func (o *Outbox) Enqueue(ctx context.Context, messages ...idempotent.Message) er
 	if err != nil {
 		return err
 	}
-	return writeInTx(ctx, func(tx driver.Tx) error { return o.enqueue(ctx, tx, messages) })
+	err = writeInTx(ctx, func(tx driver.Tx) error {
+		bind := func(query string) string { return o.store.bindIn(ctx, query) }
+		if effectTxOf(ctx).store != o.store {
+			if err := o.checkDatabase(ctx, tx, bind); err != nil {
+				return err
+			}
+		}
+		return insertMessages(ctx, tx, bind, messages...)
+	})
+	if err != nil {
+		return err
+	}
+	return AfterCommit(ctx, func(context.Context) { o.announce(0) })
 }
 
 // EnqueueTx is [Outbox.Enqueue] in a transaction of the caller's own.
@@ -90,21 +104,13 @@ func (o *Outbox) EnqueueTx(ctx context.Context, tx *sql.Tx, messages ...idempote
 func (o *Outbox) EnqueueDriverTx(ctx context.Context, tx driver.Executor, messages ...idempotent.Message) error {
 	ctx = ctxval.Request(ctx)
 	messages, err := o.prepare(ctx, messages)
-	if err != nil {
+	if err != nil || len(messages) == 0 {
 		return err
 	}
-	return o.enqueue(ctx, tx, messages)
-}
-
-// enqueue inserts messages that have been prepared.
-func (o *Outbox) enqueue(ctx context.Context, tx driver.Executor, messages []idempotent.Message) error {
-	if len(messages) == 0 {
-		return nil
-	}
-	if err := o.checkDatabase(ctx, tx); err != nil {
+	if err := o.checkDatabase(ctx, tx, o.db.Bind); err != nil {
 		return err
 	}
-	if err := insertMessages(ctx, o.db, tx, messages...); err != nil {
+	if err := insertMessages(ctx, tx, o.db.Bind, messages...); err != nil {
 		return err
 	}
 	o.announce(len(messages))
@@ -130,11 +136,14 @@ func (o *Outbox) prepare(ctx context.Context, messages []idempotent.Message) ([]
 	return messages, nil
 }
 
-func insertMessages(ctx context.Context, db *sqldb.DB, tx driver.Executor, messages ...idempotent.Message) error {
+// binder turns portable SQL into that of one transaction.
+type binder func(query string) string
+
+func insertMessages(ctx context.Context, tx driver.Executor, bind binder, messages ...idempotent.Message) error {
 	const insert = "INSERT INTO belay_outbox (" + messageColumns + ", lane, created_at, attempts) VALUES (" + messagePlaceholders + ", ?, {now}, 0)"
 	for _, m := range messages {
 		lane := idempotent.Key("lane", cmp.Or(m.Key, m.ID))
-		if _, err := tx.Exec(ctx, db.Bind(insert), messageArgs(m, []byte(lane))...); err != nil {
+		if _, err := tx.Exec(ctx, bind(insert), messageArgs(m, []byte(lane))...); err != nil {
 			return fmt.Errorf("sqlstore: enqueuing a message: %w", err)
 		}
 	}

@@ -25,31 +25,26 @@ var ErrWrongDatabase = idempotent.Permanent(errors.New("sqlstore: the transactio
 const identityWait = time.Second
 
 // checkDatabase refuses a transaction in which the outbox's name means another table.
-func (o *Outbox) checkDatabase(ctx context.Context, tx driver.Executor) error {
+func (o *Outbox) checkDatabase(ctx context.Context, tx driver.Executor, bind binder) error {
 	if beganOn(tx, o.db.Pool) {
 		return nil
 	}
-	var theirs string
-	for _, refresh := range []bool{false, true} { // A fail-over can change the outbox's identity.
-		ours, err := o.identity.await(ctx, refresh)
-		if err != nil && theirs == "" {
-			o.log.write(ctx, slog.LevelWarn, "sqlstore: Enqueue could not check that its transaction is in the outbox's database", "error", err)
-			return nil
-		}
-		if err != nil {
-			return fmt.Errorf("sqlstore: checking that the transaction is in the outbox's database: %w", err)
-		}
-		if !refresh {
-			theirs, err = queryIdentity(ctx, o.db, tx)
-		}
-		if err != nil {
-			return fmt.Errorf("sqlstore: enqueuing a message: %w", err)
-		}
-		if ours == theirs {
-			return nil
-		}
+	ours, err := o.identity.await(ctx, false)
+	if err != nil {
+		o.log.write(ctx, slog.LevelWarn, "sqlstore: Enqueue could not check that its transaction is in the outbox's database", "error", err)
+		return nil
 	}
-	return fmt.Errorf("%w: it is in %s", ErrWrongDatabase, theirs)
+	theirs, err := queryIdentity(ctx, tx, bind(identityQuery(o.db)))
+	if err == nil && theirs != ours {
+		ours, err = o.identity.await(ctx, true) // A fail-over may have changed it.
+	}
+	switch {
+	case err != nil:
+		return fmt.Errorf("sqlstore: checking that the transaction is in the outbox's database: %w", err)
+	case theirs != ours:
+		return fmt.Errorf("%w: it is in %s, and the outbox is in %s", ErrWrongDatabase, theirs, ours)
+	}
+	return nil
 }
 
 // beganOn reports whether tx is known to come from pool, which saves a round trip. A *sql.Tx
@@ -64,9 +59,8 @@ func beganOn(tx driver.Executor, pool driver.Pool) bool {
 	return field.Kind() == reflect.Pointer && field.Pointer() == reflect.ValueOf(sqlPool.DB).Pointer()
 }
 
-// queryIdentity returns a text that is the same for two sessions if db's outbox is the same
-// table in both.
-func queryIdentity(ctx context.Context, db *sqldb.DB, x driver.Executor) (string, error) {
+// identityQuery has the same result in two sessions if db's outbox is the same table in both.
+func identityQuery(db *sqldb.DB) string {
 	// Each query has the columns of SQLite's pragma. A SELECT there would begin a read, and a
 	// transaction that has read cannot wait for the write lock.
 	queries := dialect.Variants[string]{
@@ -75,6 +69,11 @@ func queryIdentity(ctx context.Context, db *sqldb.DB, x driver.Executor) (string
 		Postgres: `SELECT 0, 'main', concat(current_database(), ' of cluster ', system_identifier,
 			', with table ', CAST(to_regclass('belay_outbox') AS oid)) FROM pg_control_system()`,
 	}
+	return queries.For(db.Dialect)
+}
+
+// queryIdentity runs an [identityQuery], and returns its result as one text.
+func queryIdentity(ctx context.Context, x driver.Executor, query string) (string, error) {
 	var identity string
 	err := x.Query(ctx, func(r driver.Row) error {
 		var position int
@@ -84,7 +83,7 @@ func queryIdentity(ctx context.Context, db *sqldb.DB, x driver.Executor) (string
 			identity = "the database " + place
 		}
 		return err
-	}, db.Bind(queries.For(db.Dialect)))
+	}, query)
 	return identity, err
 }
 
@@ -130,7 +129,7 @@ func (id *identity) get(refresh bool) (value string, lookup <-chan struct{}, err
 func (id *identity) lookUp() {
 	var value string
 	err := id.db.Step(context.Background(), sqldb.FewTries, func(ctx context.Context) (err error) {
-		value, err = queryIdentity(ctx, id.db, id.db.Pool)
+		value, err = queryIdentity(ctx, id.db.Pool, id.db.Bind(identityQuery(id.db)))
 		return err
 	})
 	id.mu.Lock()

@@ -175,3 +175,19 @@ func TestWhatIsAcceptedByDefaultFitsKafkasDefaults(t *testing.T) {
 		f.awaitCount("belay_outbox", 0)
 	})
 }
+
+// The role is not a superuser, which the check of the database must not need.
+func TestAnEffectThatChangesItsSearchPathCanEnqueue(t *testing.T) {
+	each(t, servers[:2], func(t *testing.T, f *fixture) {
+		f.exec("GRANT ALL ON ALL TABLES IN SCHEMA public TO pg_read_all_data")
+		store := f.store()
+		for key, o := range map[string]*sqlstore.Outbox{"own": newOutbox(store), "other": newOutbox(f.store())} {
+			_, err := store.Do(t.Context(), idempotent.Op{Key: key}, func(ctx context.Context) ([]byte, error) {
+				must(t, testenv.ExecInEffect(ctx, f.native, "SET LOCAL search_path = tenant_7; SET LOCAL ROLE pg_read_all_data"))
+				return nil, o.Enqueue(ctx, events(key)...)
+			})
+			must(t, err)
+		}
+		equal(t, "rows", f.count("belay_outbox"), 2)
+	})
+}

@@ -108,6 +108,6 @@ func TestEnqueuingOnPgxNotifiesOtherProcesses(t *testing.T) {
 
 		_, err = store.Do(ctx, idempotent.Op{Key: "k"}, func(ctx context.Context) ([]byte, error) { return nil, o.Enqueue(ctx, events("a3")...) })
 		must(t, err)
-		wantPayload("1")
+		wantPayload("0") // They are committed.
 	})
 }
