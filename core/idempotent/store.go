@@ -139,7 +139,13 @@ func (op Op) Normalize() (Op, error) {
 }
 
 func cleanLabel(text string) string {
-	return strings.Map(printable, text[:min(len(text), maxTraceIDSize)])
+	text = text[:min(len(text), maxTraceIDSize)]
+	for _, c := range []byte(text) {
+		if c < ' ' || c > '~' {
+			return strings.Map(printable, text)
+		}
+	}
+	return text
 }
 
 func printable(r rune) rune {

@@ -3,7 +3,9 @@ package redact
 import (
 	"context"
 	"fmt"
+	"strings"
 
+	"github.com/belay/belay/core/internal/keys"
 	"github.com/belay/belay/core/internal/learn"
 	"github.com/belay/belay/core/internal/valueset"
 )
@@ -54,7 +56,35 @@ func ContextWithSecrets(ctx context.Context, values ...string) context.Context {
 //
 // It searches the first 1 MiB, and learns up to 64 values of 8 bytes to 64 KiB.
 func (r *Redactor) ContextWithBody(ctx context.Context, contentType string, body []byte) context.Context {
-	return learn.Whole(ctx, r.Record(), contentType, body)
+	record := r.Record()
+	if record.isHarmlessJSON(view(body)) {
+		return ctx
+	}
+	return learn.Whole(ctx, record, contentType, body)
+}
+
+// isHarmlessJSON reports whether body is a JSON object in which no name is sensitive, or
+// begins a sensitive phrase. Most bodies are, and this is much quicker than parsing them.
+//
+// In a body with no backslash the quotes pair up, and a string is a name unless a comma or
+// a closing bracket follows it.
+func (f Field) isHarmlessJSON(body string) bool {
+	if !strings.HasPrefix(body, "{") || len(body) > learn.MaxBody || strings.IndexByte(body, '\\') >= 0 {
+		return false
+	}
+	for {
+		open := strings.IndexByte(body, '"')
+		length := strings.IndexByte(body[open+1:], '"')
+		if open < 0 || length < 0 {
+			return true
+		}
+		text := body[open+1 : open+1+length]
+		body = body[open+length+2:]
+		isValue := body != "" && (body[0] == ',' || body[0] == '}' || body[0] == ']')
+		if !isValue && f.r.engine.Keys.Class(text).Is(keys.Sensitive|keys.Lead) {
+			return false
+		}
+	}
 }
 
 // For returns a redactor like r that also masks the secrets that ctx carries.

@@ -141,13 +141,13 @@ func isUnixSocket(peer string) bool {
 // parseAddress reads an address, with or without a port, in its plainest form. It returns
 // the zero Addr for anything else.
 func parseAddress(text string) netip.Addr {
-	host := text
-	if inBrackets, ok := strings.CutPrefix(text, "["); ok {
-		host, _, _ = strings.Cut(inBrackets, "]")
-	} else if strings.Count(text, ":") == 1 {
-		host, _, _ = strings.Cut(text, ":")
+	host, port := text, ""
+	switch colon := strings.IndexByte(text, ':'); {
+	case strings.HasPrefix(text, "["):
+		host, port, _ = strings.Cut(text[1:], "]")
+	case colon >= 0 && colon == strings.LastIndexByte(text, ':'): // IPv6 has several.
+		host, port = text[:colon], text[colon:]
 	}
-	port := strings.TrimPrefix(strings.TrimPrefix(text, "[")[len(host):], "]")
 	if port != "" && !isPort(port) {
 		return netip.Addr{}
 	}
@@ -162,5 +162,10 @@ func isPort(text string) bool {
 	if !ok || port == "" {
 		return false
 	}
-	return port[0] == '_' || !strings.ContainsFunc(port, func(c rune) bool { return c < '0' || c > '9' })
+	for _, c := range []byte(port) {
+		if c < '0' || c > '9' {
+			return port[0] == '_'
+		}
+	}
+	return true
 }

@@ -28,7 +28,8 @@ type Scope struct {
 	*shared
 	proxies  *Proxies
 	renderer any
-	// client is what proxies made of the request when its peer was peer.
+	// client is what proxies made of the request when its peer was peer. With no proxies
+	// the client is the peer, whose address is parsed only if someone asks for it.
 	peer   string
 	client Client
 }
@@ -97,7 +98,7 @@ func (s *Settings) Enter(ctx context.Context, from Origin) (_ context.Context, _
 	if !s.agreeWith(outer, from) {
 		inner := s.derive(ctx, outer, from)
 		ctx, scope = inner, &inner.scope
-		if outer != nil && scope.client != outer.ClientFrom(from) {
+		if outer != nil && s.Proxies != nil && scope.client != outer.ClientFrom(from) {
 			scope.Note("inner_client_ip", scope.client.String())
 		}
 	}
@@ -144,14 +145,15 @@ func (s *Settings) derive(ctx context.Context, outer *Scope, from Origin) *scope
 	if s.Proxies != nil {
 		scope.proxies = s.Proxies
 	}
-	if outer == nil || s.Proxies != nil || outer.peer != from.Peer {
-		scope.peer, scope.client = from.Peer, scope.proxies.Client(from)
+	if scope.proxies != nil && (s.Proxies != nil || scope.peer != from.Peer) {
+		scope.client = scope.proxies.Client(from)
 	}
+	scope.peer = from.Peer
 	return inner
 }
 
 func (s *Settings) warnOfIgnoredHeader(ctx context.Context, scope *Scope, from Origin) {
-	if scope.client.IP.IsValid() || !scope.proxies.ignoresHeader(from) || scope.headerReported.Swap(true) {
+	if !scope.proxies.ignoresHeader(from) || scope.headerReported.Swap(true) {
 		return
 	}
 	s.headerWarning.Do(func() {
@@ -163,8 +165,11 @@ func (s *Settings) warnOfIgnoredHeader(ctx context.Context, scope *Scope, from O
 
 // Client returns the address that the request is taken to come from.
 func (s *Scope) Client() Client {
-	if s == nil {
+	switch {
+	case s == nil:
 		return Client{}
+	case s.proxies == nil:
+		return Client{IP: parseAddress(s.peer)}
 	}
 	return s.client
 }

@@ -77,9 +77,10 @@ func (l *Log) Begin(ctx context.Context, e *Entry, in Arrival) context.Context {
 	}
 
 	secrets := appendCredentials(make([]string, 0, 8), in.Header, in.Query, redactor.Record())
-	ctx = redact.ContextWithSecrets(ctx, secrets...)
 	if in.HasBody {
-		ctx = learn.Open(ctx)
+		ctx = learn.Open(ctx, secrets...)
+	} else {
+		ctx = redact.ContextWithSecrets(ctx, secrets...)
 	}
 	e.record.Handler = log.Handler()
 	e.record.Redactor = redactor.For(ctx)

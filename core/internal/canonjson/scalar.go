@@ -1,7 +1,9 @@
 package canonjson
 
 import (
+	"encoding/binary"
 	"encoding/hex"
+	"math/bits"
 	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
@@ -54,11 +56,32 @@ func (e *Encoder) digits() bool {
 	return e.pos > start
 }
 
+// plainPrefix returns how many bytes at the start of text are sure to be neither a quote, a
+// backslash nor a control character. It looks at eight at a time, and leaves the last few.
+//
+// To subtract n from each byte of a word sets the top bit of each byte that was below n.
+// XOR with a character first makes the bytes that equal it zero, and so below 1.
+func plainPrefix(text []byte) int {
+	const ones, tops = 0x0101010101010101, 0x8080808080808080
+	n := 0
+	for ; n+8 <= len(text); n += 8 {
+		word := binary.LittleEndian.Uint64(text[n:])
+		special := ((word - ones*' ') | ((word ^ ones*'"') - ones) | ((word ^ ones*'\\') - ones)) &^ word & tops
+		if special != 0 {
+			return n + bits.TrailingZeros64(special)/8
+		}
+	}
+	return n
+}
+
 func (e *Encoder) string() bool {
 	src, copied := e.src, e.pos
 	for i := copied + 1; i < len(src); i++ {
+		i += plainPrefix(src[i:])
+		if i == len(src) {
+			break
+		}
 		switch c := src[i]; {
-		case c > '"' && c != '\\':
 		case c == '"':
 			e.pos, e.out = i+1, append(e.out, src[copied:i+1]...)
 			return true

@@ -40,9 +40,9 @@ type Field[F any] interface {
 	Hides(value string) bool
 }
 
-// Open returns a context that has the secrets of ctx and can learn more.
-func Open(ctx context.Context) context.Context {
-	return valueset.NewContext(ctx, valueset.FromContext(ctx).Open())
+// Open returns a context that has the secrets of ctx and these, and can learn more.
+func Open(ctx context.Context, secrets ...string) context.Context {
+	return valueset.NewContext(ctx, valueset.FromContext(ctx).Open(secrets...))
 }
 
 // Body learns the secrets of one body. A nil Body learns nothing. It is not safe

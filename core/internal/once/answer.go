@@ -161,7 +161,7 @@ func (c *Call) describe(err error) string {
 	if masked, changed := redactor.Record().Err(err); changed {
 		return masked.Error()
 	}
-	return err.Error()
+	return fmt.Sprint(err) // Unlike a call of Error, this survives a nil pointer.
 }
 
 // replay sends a stored response.

@@ -136,6 +136,7 @@ type Call struct {
 	key, record string // the client's key, and the store's
 	fingerprint []byte
 	digest      [33]byte // the memory of fingerprint
+	sourceName  string   // the result of source, once it is known
 
 	handlerCtx  context.Context // the handler's, once it runs
 	ran         bool
@@ -154,7 +155,9 @@ func (g *Guard) Guards(method string) bool { return slices.Contains(g.Methods, m
 // Serve answers a request from the store, refuses it, or runs its handler once, on this
 // goroutine. The front calls it only for a method that the guard [Guard.Guards].
 func (g *Guard) Serve(ctx context.Context, c *Call) Served {
+	ctx = ctxval.Request(ctx)
 	c.guard, c.ctx, c.outer = g, ctx, callOf(ctx)
+	c.values.call = c
 	g.optionsWarning.Do(c.warnOfIdleOptions)
 
 	c.limits = ledger.Of(ctx)
@@ -174,7 +177,6 @@ func (g *Guard) Serve(ctx context.Context, c *Call) Served {
 	}
 	c.noteKey()
 
-	c.values = callValues{context.WithoutCancel(ctxval.Request(ctx)), c}
 	defer c.finish()
 	result, err := c.awaitWithinLimits()
 	switch {
@@ -194,10 +196,12 @@ func (c *Call) noteKey() {
 type callKey struct{}
 
 // callValues is the request's context without its end, and with the call and its time limit.
-type callValues struct {
-	context.Context
-	call *Call
-}
+// It does what [context.WithoutCancel] and [context.WithValue] would, with no allocation.
+type callValues struct{ call *Call }
+
+func (*callValues) Deadline() (time.Time, bool) { return time.Time{}, false }
+func (*callValues) Done() <-chan struct{}       { return nil }
+func (*callValues) Err() error                  { return nil }
 
 func (v *callValues) Value(key any) any {
 	switch key {
@@ -210,7 +214,7 @@ func (v *callValues) Value(key any) any {
 			return ring
 		}
 	}
-	return v.Context.Value(key)
+	return v.call.ctx.Value(key)
 }
 
 func callOf(ctx context.Context) *Call { return ctxval.Get[*Call](ctx, callKey{}) }

@@ -86,7 +86,7 @@ func (c *Call) withCause(err error, failure Failure) error {
 // key must be held. Then it waits in c.panicked.
 func (c *Call) run(ctx context.Context) Failure {
 	c.startWatchdog()
-	defer c.stopWatchdog()
+	defer c.stopWatchdog(ctx)
 	defer func() {
 		chosen := Disposition(c.chosen.Load())
 		mayHaveTakenEffect := chosen == Held || chosen == Kept || chosen == undecided && c.Response.Sent()

@@ -30,7 +30,6 @@ func (c *Call) servePastLimit() Served {
 		return Answered
 	}
 	c.noteKey()
-	c.values = callValues{context.WithoutCancel(c.ctx), c}
 	result, err := c.await()
 	switch {
 	case !c.refundRetry(err):

@@ -2,6 +2,7 @@ package once
 
 import (
 	"bytes"
+	"hash/maphash"
 	"sync"
 	"sync/atomic"
 
@@ -13,6 +14,9 @@ const (
 	maxScanned = 64 << 10
 	// maxWarnedRoutes bounds the warnings, and the memory for them, if clients can make up routes.
 	maxWarnedRoutes = 256
+	// Each of a route's first alwaysScanned responses is searched, and then one in every
+	// sampleEvery. To search them all would add a tenth to the cost of the middleware.
+	alwaysScanned, sampleEvery = 1000, 32
 )
 
 // secretFinder has the default detectors, but for phone numbers, which are no secret. It is not the
@@ -31,16 +35,25 @@ var scanBuffers = sync.Pool{New: func() any { return new([]byte) }}
 type secretWatch struct {
 	routes sync.Map
 	count  atomic.Int32
+	// responses counts by a hash of the route. Routes that share a counter are sampled sooner.
+	responses [1024]atomic.Uint32
+}
+
+var routeSeed = maphash.MakeSeed()
+
+// isDue counts a response of route, and reports whether it is one to search.
+func (w *secretWatch) isDue(route string) bool {
+	n := w.responses[maphash.String(routeSeed, route)%uint64(len(w.responses))].Add(1)
+	return n <= alwaysScanned || n%sampleEvery == 0
 }
 
 // warnOfStoredSecrets warns once for each route whose response is stored unencrypted with a secret
 // in it. Such a secret stays readable in the store, its replicas and its backups.
 func (c *Call) warnOfStoredSecrets(response []byte) {
-	watch := &c.guard.secrets
-	if len(c.guard.Ring) > 0 || watch.count.Load() >= maxWarnedRoutes || !holdsSecret(response) {
+	watch, route := &c.guard.secrets, c.source()
+	if len(c.guard.Ring) > 0 || watch.count.Load() >= maxWarnedRoutes || !watch.isDue(route) || !holdsSecret(response) {
 		return
 	}
-	route := c.source()
 	if _, warned := watch.routes.LoadOrStore(route, true); warned {
 		return
 	}

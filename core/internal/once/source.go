@@ -7,38 +7,45 @@ import (
 // source names the request's route, as in "POST /orders/{id}/refunds". It is stored and logged,
 // so it must not have the secrets that a path can.
 func (c *Call) source() string {
-	route := c.Route
-	if route == "" || strings.HasSuffix(route, "/") { // A prefix can have any routes behind it.
-		route = outline(c.Request.Path)
+	isPattern := c.Route != "" && !strings.HasSuffix(c.Route, "/") // A prefix can have any routes behind it.
+	switch {
+	case c.sourceName != "":
+	case !isPattern:
+		c.sourceName = outline(c.Request.Method, c.Request.Path)
+	case strings.Contains(c.Route, " "): // A ServeMux's pattern can have the method.
+		c.sourceName = c.Route
+	default:
+		c.sourceName = c.Request.Method + " " + c.Route
 	}
-	if strings.Contains(route, " ") { // A ServeMux's pattern can have the method.
-		return route
-	}
-	return c.Request.Method + " " + route
+	return c.sourceName
 }
 
 // outline stands in for the pattern of a path. It has "*" for each segment that is not a short
 // word in lower case or a version, and so may be an ID or a token.
-func outline(path string) string {
-	plain := true
-	for segment := range strings.SplitSeq(path, "/") {
-		plain = plain && isPlainSegment(segment)
-	}
-	if plain {
-		return path
-	}
-	segments := strings.Split(path, "/")
-	for i, segment := range segments {
+func outline(method, path string) string {
+	text := append(append(make([]byte, 0, 128), method...), ' ')
+	for {
+		segment, rest, more := strings.Cut(path, "/")
 		if !isPlainSegment(segment) {
-			segments[i] = "*"
+			segment = "*"
 		}
+		text = append(text, segment...)
+		if !more {
+			return string(text)
+		}
+		text, path = append(text, '/'), rest
 	}
-	return strings.Join(segments, "/")
 }
 
 func isPlainSegment(segment string) bool {
 	const maxWord = 20
-	isVersion := len(segment) == 2 && segment[0] == 'v' && '0' <= segment[1] && segment[1] <= '9'
-	notInWord := func(r rune) bool { return (r < 'a' || r > 'z') && r != '-' && r != '_' }
-	return isVersion || len(segment) <= maxWord && !strings.ContainsFunc(segment, notInWord)
+	if len(segment) == 2 && segment[0] == 'v' && '0' <= segment[1] && segment[1] <= '9' {
+		return true
+	}
+	for _, c := range []byte(segment) {
+		if (c < 'a' || c > 'z') && c != '-' && c != '_' {
+			return false
+		}
+	}
+	return len(segment) <= maxWord
 }

@@ -42,7 +42,6 @@ type Transactor interface {
 // the commit, but stores nothing.
 func (c *Call) serveKeyless() Served {
 	c.keyless = true
-	c.values = callValues{context.WithoutCancel(c.ctx), c}
 	c.watchdog.deadline = time.Now().Add(c.guard.TimeLimit)
 	ctx, cancel := context.WithDeadline(&c.values, c.watchdog.deadline)
 	defer cancel()

@@ -1,6 +1,8 @@
 package once
 
 import (
+	"context"
+	"errors"
 	"sync"
 	"time"
 )
@@ -43,14 +45,15 @@ func (c *Call) onOverdue() {
 	w.timer.Reset(interruptEvery)
 }
 
-func (c *Call) stopWatchdog() {
+// stopWatchdog takes the handler's context.
+func (c *Call) stopWatchdog(ctx context.Context) {
 	w := &c.watchdog
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.stopped = true
 	w.timer.Stop()
 	// A handler that returns as its context ends can get here before the timer does.
-	if time.Until(w.deadline) <= 0 {
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		c.logOverdue()
 	}
 }

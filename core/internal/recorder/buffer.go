@@ -195,24 +195,29 @@ func (w *Buffer) Send() {
 		return
 	}
 	w.sent = true
-	var latest http.Header
-	if !w.final.Matches(w.header) {
-		latest = maps.Clone(w.header)
-		w.final.Restore(w.header)
+	if w.final.Matches(w.header) {
+		w.sendHeldBack()
+		return
 	}
+	latest := maps.Clone(w.header)
+	w.final.Restore(w.header)
 	for key := range stored.TrailerKeys(latest) {
 		// The server leaves room for undeclared trailers only if it sees them by now.
 		if strings.HasPrefix(key, stored.TrailerPrefix) {
 			w.header[key] = latest[key]
 		}
 	}
+	w.sendHeldBack()
+	for key := range stored.TrailerKeys(latest) {
+		w.header[key] = latest[key]
+	}
+}
+
+func (w *Buffer) sendHeldBack() {
 	w.showEncoding()
 	w.client.WriteHeader(w.status)
 	if len(w.body) > 0 {
 		_ = w.client.write(w.body) // The next write reports it, if there is one.
-	}
-	for key := range stored.TrailerKeys(latest) {
-		w.header[key] = latest[key]
 	}
 }
 
@@ -230,7 +235,9 @@ func (w *Buffer) Interrupt() { w.client.interrupt() }
 func (w *Buffer) Encode() []byte {
 	if !w.incomplete && len(w.body) <= w.limit {
 		w.edits = stored.AppendEdits(w.edits, w.outer, w.final)
-		w.edits = stored.AppendTrailers(w.edits, w.outer, w.header)
+		if w.final.HasTrailers() || !w.final.Matches(w.header) {
+			w.edits = stored.AppendTrailers(w.edits, w.outer, w.header)
+		}
 		response := stored.Response{Status: w.status, Edits: w.edits, Body: w.body}
 		w.value = response.Append(w.value[:0])
 		if len(w.value)-len(w.body) <= stored.MaxHeader {

@@ -99,6 +99,11 @@ func AppendValues(edits []Edit, op Op, name string, values []string) []Edit {
 // prefix, so [Apply] needs no special case to have a server send one.
 const TrailerPrefix = "Trailer:"
 
+// HasTrailers reports whether s declares or holds any trailer.
+func (s Snapshot) HasTrailers() bool {
+	return slices.ContainsFunc(s, func(f headerField) bool { return f.name == "Trailer" || strings.HasPrefix(f.name, TrailerPrefix) })
+}
+
 // TrailerKeys yields the keys under which header holds trailers: those that its Trailer
 // field declares, and those that have [TrailerPrefix].
 func TrailerKeys(header map[string][]string) iter.Seq[string] {

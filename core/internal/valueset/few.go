@@ -141,8 +141,8 @@ func (f *Few) With(values ...string) *Few {
 	return &Few{given: given, learners: learners}
 }
 
-// Open returns a set that has f's values and can learn more.
-func (f *Few) Open() *Few {
+// Open returns a set that has f's values and these, and can learn more.
+func (f *Few) Open(values ...string) *Few {
 	// One allocation holds all that a request usually needs.
 	open := new(struct {
 		few     Few
@@ -154,6 +154,7 @@ func (f *Few) Open() *Few {
 		open.few.given = f.given
 		open.few.learners = append(open.few.learners, f.learners...)
 	}
+	open.few.given = open.few.given.with(values...)
 	return &open.few
 }
 
