@@ -36,7 +36,10 @@ func Idempotent(s idempotent.Store, opts ...web.IdempotentOption) echo.Middlewar
 				return failure
 			})
 			if served == web.Unguarded {
-				return next(c)
+				m.Pass(c.Request(), func(r *http.Request) {
+					c.SetRequest(r)
+					err = next(c)
+				})
 			}
 			return err
 		}).serve

@@ -15,6 +15,14 @@ func setRequest(c *gin.Context, r *http.Request) {
 	c.Set(web.ContextKey, &bridge{Context: r.Context(), owner: c})
 }
 
+// goOn calls the rest of the chain with r, which can be the request that c already has.
+func goOn(c *gin.Context, r *http.Request) {
+	if r != c.Request {
+		setRequest(c, r)
+	}
+	c.Next()
+}
+
 // bridge is the value under [web.ContextKey].
 type bridge struct {
 	context.Context // the request's, when the bridge was stored

@@ -30,7 +30,7 @@ func Idempotent(s idempotent.Store, opts ...web.IdempotentOption) gin.HandlerFun
 		})
 		switch {
 		case served == web.Unguarded:
-			c.Next()
+			m.Pass(c.Request, func(r *http.Request) { goOn(c, r) })
 		case inner == nil:
 			c.Abort()
 		case served == web.Failed && inner.status >= http.StatusBadRequest:

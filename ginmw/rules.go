@@ -18,12 +18,7 @@ func Rules(e *rules.Engine, opts ...web.RulesOption) gin.HandlerFunc {
 	g := web.NewRuleGate(e, opts...)
 	return gateHandler(func(c *gin.Context) {
 		restoreBody(c)
-		admitted := g.Serve(c.Writer, c.Request, func(r *http.Request) {
-			if r != c.Request {
-				setRequest(c, r)
-			}
-			c.Next()
-		})
+		admitted := g.Serve(c.Writer, c.Request, func(r *http.Request) { goOn(c, r) })
 		if !admitted {
 			c.Abort()
 		}

@@ -29,7 +29,7 @@ func Idempotent(s idempotent.Store, opts ...web.IdempotentOption) func(http.Hand
 		}
 		return &guardHandler{func(w http.ResponseWriter, r *http.Request) {
 			if m.Serve(w, r, guarded) == web.Unguarded {
-				next.ServeHTTP(w, r)
+				m.Pass(r, func(r *http.Request) { next.ServeHTTP(w, r) })
 			}
 		}}
 	}

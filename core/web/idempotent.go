@@ -68,7 +68,8 @@ type Served int
 const (
 	// Answered means that the response has been written.
 	Answered = Served(once.Answered)
-	// Unguarded means that the request needs no key. The adapter calls the handler.
+	// Unguarded means that the request needs no key. The adapter calls the handler, through
+	// [Idempotency.Pass].
 	Unguarded = Served(once.Unguarded)
 	// Failed means that nothing has been written, and that the framework is to answer the
 	// handler's [Failure] with an error.
@@ -86,6 +87,10 @@ func (m *Idempotency) Serve(w http.ResponseWriter, r *http.Request, handler func
 func (m *Idempotency) ServeRoute(route string, w http.ResponseWriter, r *http.Request, handler func(http.ResponseWriter, *http.Request) Failure) Served {
 	return Served(m.config.http.Serve(route, w, r, handlerFunc(handler)))
 }
+
+// Pass calls next for a request that is [Unguarded]. next gets r, or a copy through which
+// the handler inherits this middleware's [Option]s, as it does for a guarded request.
+func (m *Idempotency) Pass(r *http.Request, next func(*http.Request)) { m.config.http.Pass(r, next) }
 
 type handlerFunc func(http.ResponseWriter, *http.Request) Failure
 

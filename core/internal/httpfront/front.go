@@ -28,6 +28,16 @@ func OriginOf(r *http.Request) request.Origin {
 	return request.Origin{Peer: r.RemoteAddr, Header: r.Header}
 }
 
+// escapedPath is r.URL.EscapedPath. That encodes the path anew, which is not needed if the
+// request line has it just as the URL does.
+func escapedPath(r *http.Request) string {
+	rest, asSent := strings.CutPrefix(r.RequestURI, r.URL.Path)
+	if asSent && r.URL.RawPath == "" && (rest == "" || rest[0] == '?') {
+		return r.URL.Path
+	}
+	return r.URL.EscapedPath()
+}
+
 // Enter returns the scope of r, and the request that carries it. That is r itself, or a
 // copy. The caller must [Leave] a copy when the handler has ended.
 func (f *Front) Enter(r *http.Request) (*http.Request, *request.Scope) {
@@ -57,7 +67,7 @@ func removeUploads(original, copied *http.Request) {
 // EndpointOf returns what r asks for. Its original path is the request line's, if other
 // middleware has changed the URL since, as [http.StripPrefix] does.
 func EndpointOf(r *http.Request) gate.Endpoint {
-	endpoint := gate.Endpoint{Method: r.Method, Path: cmp.Or(r.URL.EscapedPath(), "/")}
+	endpoint := gate.Endpoint{Method: r.Method, Path: cmp.Or(escapedPath(r), "/")}
 	sent, _, _ := strings.Cut(r.RequestURI, "?")
 	if sent == endpoint.Path || sent == "" {
 		return endpoint
@@ -81,13 +91,22 @@ func (f *Front) Admit(w http.ResponseWriter, r *http.Request, check Gate) bool {
 func (f *Front) Serve(w http.ResponseWriter, r *http.Request, check Gate, next func(*http.Request)) bool {
 	inner, scope := f.Enter(r)
 	if inner != r {
-		defer Leave(r, inner)
+		defer leaveAsIfShared(r, inner)
 	}
 	if !admit(w, inner, scope, check) {
 		return false
 	}
 	next(inner)
 	return true
+}
+
+// Pass calls next with a request that carries the scope.
+func (f *Front) Pass(r *http.Request, next func(*http.Request)) {
+	inner, _ := f.Enter(r)
+	if inner != r {
+		defer leaveAsIfShared(r, inner)
+	}
+	next(inner)
 }
 
 func admit(w http.ResponseWriter, r *http.Request, scope *request.Scope, check Gate) bool {

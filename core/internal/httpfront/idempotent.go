@@ -55,7 +55,7 @@ func (m *Idempotent) Serve(route string, w http.ResponseWriter, r *http.Request,
 
 // sentPath returns the path with any prefix that [http.StripPrefix] has taken off.
 func sentPath(r *http.Request) string {
-	path := r.URL.EscapedPath()
+	path := escapedPath(r)
 	sent, _, _ := strings.Cut(r.RequestURI, "?")
 	if strings.HasPrefix(sent, "/") && strings.HasSuffix(sent, path) {
 		return sent

@@ -134,7 +134,7 @@ func (e *Exchange) answerPanic(r *http.Request, value any, s *access.Summary) {
 // describe fills in what s needs only if it is to be written.
 func (e *Exchange) describe(r *http.Request, s *access.Summary) {
 	l, w := e.logger, &e.Writer
-	s.Origin, s.Method, s.Path, s.Query = OriginOf(r), r.Method, r.URL.EscapedPath(), r.URL.RawQuery
+	s.Origin, s.Method, s.Path, s.Query = OriginOf(r), r.Method, escapedPath(r), r.URL.RawQuery
 	s.Status, s.Bytes, s.ResponseHeader = w.Status, w.Bytes, w.Header()
 	s.RequestBody, s.ResponseBody = e.body.logged, w.Body
 	if s.Route == "" && l.Route != nil {

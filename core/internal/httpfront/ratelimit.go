@@ -27,7 +27,7 @@ func HasKey(header map[string][]string) bool {
 }
 
 func targetOf(r *http.Request) gate.Target {
-	return gate.Target{Method: r.Method, Host: r.Host, Path: r.URL.EscapedPath(), Query: r.URL.RawQuery, HasKey: HasKey(r.Header)}
+	return gate.Target{Method: r.Method, Host: r.Host, Path: escapedPath(r), Query: r.URL.RawQuery, HasKey: HasKey(r.Header)}
 }
 
 // Serve charges r, and then refuses it or calls next. It reports whether the response is

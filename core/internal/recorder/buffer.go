@@ -244,10 +244,5 @@ func (w *Buffer) Encode() []byte {
 			return w.value
 		}
 	}
-	response := stored.Response{Status: w.status, Omitted: true}
-	location, _ := w.final.Get("Location")
-	if len(location) > 0 && len(location[0]) <= stored.MaxHeader {
-		response.Edits = []stored.Edit{{Op: stored.Set, Name: "Location", Value: location[0]}}
-	}
-	return response.Append(nil)
+	return stored.WithoutBody(w.status, w.final)
 }

@@ -47,10 +47,11 @@ func testGatesInheritTheLoggersProxies(t *testing.T, f *Framework) {
 
 func testAnyMiddlewarePassesItsProxiesOn(t *testing.T, f *Framework) {
 	for name, first := range map[string]Middleware{
-		"Logger":     f.Logger(discard, trustTen),
-		"RateLimit":  f.RateLimit(newLimiter(t, perHour(9)), trustTen),
-		"Rules":      f.Rules(rules.NewEngine(rules.Static{}), web.WithDefaultTenant("any"), trustTen),
-		"Idempotent": f.Idempotent(idempotent.NewMemoryStore(), trustTen),
+		"Logger":                         f.Logger(discard, trustTen),
+		"RateLimit":                      f.RateLimit(newLimiter(t, perHour(9)), trustTen),
+		"Rules":                          f.Rules(rules.NewEngine(rules.Static{}), web.WithDefaultTenant("any"), trustTen),
+		"Idempotent":                     f.Idempotent(idempotent.NewMemoryStore(), trustTen),
+		"Idempotent, for another method": f.Idempotent(idempotent.NewMemoryStore(), web.WithIdempotentMethods("PUT"), trustTen),
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newService(t, f).serve("/pay", tellClientIP, first, f.auth(), f.Rules(acmeEngine()))

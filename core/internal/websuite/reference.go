@@ -92,7 +92,8 @@ func referenceIdempotent(s idempotent.Store, opts ...web.IdempotentOption) Middl
 		})
 		switch served {
 		case web.Unguarded:
-			return next(w, r)
+			m.Pass(r, func(r *http.Request) { err = next(w, r) })
+			return err
 		case web.Failed:
 			return err
 		}
