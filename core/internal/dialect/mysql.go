@@ -76,8 +76,10 @@ func (mysql) NewMark(m Marking) Mark {
 
 // mysqlMark has three parts.
 //
-// The session is made read-only, which applies from its next transaction on. Once the marked
-// transaction has ended, in whatever way, every later write fails, the fence included.
+// The session is made read-only, which applies from its next transaction on. Once a statement
+// has ended the marked transaction, every later write fails, the fence included. The rollback
+// after a deadlock does not start that next transaction, so autocommit is turned off as well.
+// What the effect writes after a deadlock then stays uncommitted, and the store rolls it back.
 //
 // A row that the transaction writes tells a commit from a rollback. That is the key's row if
 // the transaction claims it. Otherwise it is a witness in belay_leases, under the complement
@@ -96,7 +98,7 @@ func mysqlLock(token int64) string { return fmt.Sprintf("'belay:tx:%d'", token) 
 
 // Set has its numbers in the text, where the driver would prepare a statement with parameters.
 func (m mysqlMark) Set() []driver.Statement {
-	set := []driver.Statement{plain("SET SESSION " + m.Place.readOnly + " = 1, @belay = GET_LOCK(" + mysqlLock(m.Token) + ", 0)")}
+	set := []driver.Statement{plain("SET SESSION " + m.Place.readOnly + " = 1, autocommit = 0, @belay = GET_LOCK(" + mysqlLock(m.Token) + ", 0)")}
 	if m.Claims {
 		return set
 	}
@@ -133,7 +135,7 @@ func (m mysqlMark) Witness() driver.Statement {
 }
 
 func (m mysqlMark) Clear(ctx context.Context, conn driver.Executor) error {
-	_, err := conn.Exec(ctx, "SET SESSION "+m.Place.readOnly+" = 0, @belay = RELEASE_LOCK("+mysqlLock(m.Token)+")")
+	_, err := conn.Exec(ctx, "SET SESSION "+m.Place.readOnly+" = 0, autocommit = 1, @belay = RELEASE_LOCK("+mysqlLock(m.Token)+")")
 	return err
 }
 
