@@ -98,6 +98,7 @@ func (f *front) visit(ctx context.Context, op Op) *visit {
 	op.Fingerprint = bytes.Clone(op.Fingerprint)
 	go func() {
 		defer close(v.done)
+		var notStored *Result
 		v.res, v.err = f.store.Do(ctx, op, func(claimed context.Context) ([]byte, error) {
 			close(v.missed)
 			var res Result
@@ -105,13 +106,37 @@ func (f *front) visit(ctx context.Context, op Op) *visit {
 			case res = <-v.answer:
 			case <-ctx.Done():
 			}
-			// Only a store that is built on Claim can be made to expire early.
-			if e := effectOf(claimed); e != nil && e != effectOf(ctx) && time.Now().Before(res.Expires) {
-				e.copyOf = &res
-				return res.Value, nil
+			if !time.Now().Before(res.Expires) {
+				return nil, errNotKept
 			}
-			return nil, errNotKept
+			// Only a store that is built on Claim can be made to expire early.
+			e := effectOf(claimed)
+			if e == nil || e == effectOf(ctx) {
+				notStored = &res
+				return nil, errNotKept
+			}
+			e.copyOf = &res
+			return res.Value, nil
 		})
+		if notStored != nil && !errors.Is(v.err, ErrUnavailable) {
+			v.err = f.storeCopy(ctx, op, *notStored)
+		}
 	}()
 	return v
+}
+
+// storeCopy fills a front that is not built on [Claim], with a second call whose TTL and trace ID
+// are the authority's. The TTL leaves the call its time-out, so the copy cannot outlive res.
+func (f *front) storeCopy(ctx context.Context, op Op, res Result) error {
+	op.TTL, op.TraceID = time.Until(res.Expires)-f.timeout, res.TraceID
+	if op.TTL <= 0 {
+		return nil
+	}
+	_, err := f.store.Do(ctx, op, func(context.Context) ([]byte, error) {
+		if time.Until(res.Expires) < op.TTL {
+			return nil, errNotKept
+		}
+		return res.Value, nil
+	})
+	return err
 }

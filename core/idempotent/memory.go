@@ -12,15 +12,18 @@ import (
 // MemoryStore keeps records in this process, for tests and for services that run as
 // one process. Its records end with the process.
 //
-// It is bounded. When it is full it refuses new keys with [ErrUnavailable], since
-// to forget a record early would let its effect run again.
+// It is bounded. When it is full it forgets keys whose effect failed, and their [Attempt]
+// starts again at 1. If there are none, it refuses new keys with [ErrUnavailable], since
+// to forget any other record early would let its effect run again.
 type MemoryStore struct {
 	maxBytes int64
 
 	mu      sync.Mutex
 	records map[string]*memoryRecord
-	settled expiryHeap // all the records that are not in flight
 	bytes   int64
+	// A record that is not in flight is in one of these. One that failed only remembers
+	// its attempts, so it can go early.
+	kept, failed expiryHeap
 }
 
 var _ Store = (*MemoryStore)(nil)
@@ -101,17 +104,23 @@ func (s *MemoryStore) claim(op Op) (Claim, Result, error) {
 }
 
 // makeRoom drops as many expired records as it takes to fit size bytes, and a few
-// more, so that they go faster than they come but no call pays for them all.
+// more, so that they go faster than they come but no call pays for them all. If that is
+// not enough, it drops records that failed.
 func (s *MemoryStore) makeRoom(size int64, now time.Time) bool {
 	fits := func() bool { return s.bytes+size <= s.maxBytes }
-	for n := 0; (n < 8 || !fits()) && len(s.settled) > 0 && !now.Before(s.settled[0].expires); n++ {
-		s.remove(s.settled[0])
+	for _, records := range [...]*expiryHeap{&s.kept, &s.failed} {
+		for n := 0; (n < 8 || !fits()) && records.hasExpired(now); n++ {
+			s.remove((*records)[0])
+		}
+	}
+	for !fits() && len(s.failed) > 0 {
+		s.remove(s.failed[0])
 	}
 	return fits()
 }
 
 func (s *MemoryStore) remove(r *memoryRecord) {
-	heap.Remove(&s.settled, r.index)
+	heap.Remove(r.heap, r.index)
 	delete(s.records, r.key)
 	s.bytes -= r.size()
 }
@@ -139,7 +148,8 @@ type memoryRecord struct {
 	ttl              time.Duration
 	expires          time.Time
 	attempt          int
-	index            int // in store.settled
+	heap             *expiryHeap // the one that has it, once it is settled
+	index            int
 	state            memoryState
 }
 
@@ -175,11 +185,19 @@ func (r *memoryRecord) settle(state memoryState, res Result) {
 	}
 	r.state, r.value, r.traceID, r.expires = state, res.Value, res.TraceID, res.Expires
 	s.bytes += int64(len(r.value) + len(r.traceID))
-	heap.Push(&s.settled, r)
+	r.heap = &s.kept
+	if state == freed && !r.bound {
+		r.heap = &s.failed
+	}
+	heap.Push(r.heap, r)
 }
 
 // expiryHeap has the record that expires first at its top.
 type expiryHeap []*memoryRecord
+
+func (h expiryHeap) hasExpired(now time.Time) bool {
+	return len(h) > 0 && !now.Before(h[0].expires)
+}
 
 func (h expiryHeap) Len() int           { return len(h) }
 func (h expiryHeap) Less(i, j int) bool { return h[i].expires.Before(h[j].expires) }

@@ -32,7 +32,6 @@ func TestFullMemoryStoreRefusesNewKeysAndForgetsNone(t *testing.T) {
 func TestFullMemoryStoreLetsAFailedKeyRunAgain(t *testing.T) {
 	s := NewMemoryStore(WithMaxBytes(recordOverhead + 1))
 	_, _ = s.Do(t.Context(), Op{Key: "a"}, func(context.Context) ([]byte, error) { return nil, errors.New("declined") })
-	wantDo(t, s, Op{Key: "b"}, ErrUnavailable)
 	wantDo(t, s, Op{Key: "a"}, errRan)
 	wantDo(t, s, Op{Key: "a"}, errReplayed)
 }
@@ -68,5 +67,30 @@ func TestBadStoreOptionsPanicAtOnce(t *testing.T) {
 			}()
 			construct()
 		}()
+	}
+}
+
+func TestFailedKeysDoNotFillTheMemoryStore(t *testing.T) {
+	s := NewMemoryStore(WithMaxBytes(100 * recordOverhead))
+	fail := func(key string, err error) {
+		t.Helper()
+		_, got := s.Do(t.Context(), Op{Key: key}, func(context.Context) ([]byte, error) { return nil, err })
+		if !errors.Is(got, err) {
+			t.Fatalf("%s: got %v, want %v", key, got, err)
+		}
+	}
+	wantDo(t, s, Op{Key: "done"}, errRan)
+	fail("held", ErrOutcomeUnknown)
+	for i := range 1000 {
+		fail(fmt.Sprint("bad request ", i), errRan)
+	}
+	wantDo(t, s, Op{Key: "new"}, errRan)
+	wantDo(t, s, Op{Key: "done"}, errReplayed)
+	wantDo(t, s, Op{Key: "held"}, ErrOutcomeUnknown)
+
+	// The newest failures are the last to be forgotten.
+	res, err := s.Do(t.Context(), Op{Key: "bad request 999"}, func(ctx context.Context) ([]byte, error) { return fmt.Append(nil, Attempt(ctx)), nil })
+	if string(res.Value) != "2" {
+		t.Errorf("the attempt is %q, with error %v", res.Value, err)
 	}
 }

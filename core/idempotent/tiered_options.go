@@ -30,7 +30,8 @@ func WithLocalCache(maxBytes int64) TieredOption {
 }
 
 // WithFront asks s before the authority, and leaves the authority's results there.
-// Nothing else may use the same keys in s.
+// Nothing else may use the same keys in s. Any [Store] will do, but one that is not built on
+// [Claim] takes a second call to fill.
 func WithFront(s Store) TieredOption {
 	return func(c *tieredConfig) {
 		if s == nil || c.front != nil {
