@@ -4,10 +4,13 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/go-sql-driver/mysql"
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -23,6 +26,7 @@ import (
 func TestMain(m *testing.M) {
 	// The clients would log every fault that the tests cause.
 	logging.Disable()
+	slog.SetDefault(slog.New(slog.DiscardHandler))
 	_ = mysql.SetLogger(&mysql.NopLogger{})
 	m.Run()
 }
@@ -37,9 +41,7 @@ var (
 	pgxStdlib = backend{"pgx", testenv.Postgres}
 	pgxNative = backend{"pgxpool", testenv.Postgres}
 	libPQ     = backend{"pq", func(t testenv.T) testenv.Database {
-		d := testenv.Postgres(t)
-		d.Driver = "postgres"
-		return d
+		return testenv.Postgres(t).WithLibPQ()
 	}}
 	mariaDB = backend{"mysql", testenv.MySQL}
 	// Counts of rows, the way arguments travel and the session's zone all differ.
@@ -110,10 +112,32 @@ type fixture struct {
 // store returns a store with a pool of its own, as another server would have.
 func (f *fixture) store(t *testing.T, opts ...sqlstore.Option) *sqlstore.Store {
 	t.Helper()
+	return f.instance(t, opts...).Store
+}
+
+// instance is a store and its pool.
+type instance struct {
+	*sqlstore.Store
+	// onPool runs a statement on the pool, outside any transaction.
+	onPool func(ctx context.Context, query string) error
+	// inUse and limit describe the pool.
+	inUse, limit func() int
+}
+
+func (f *fixture) instance(t *testing.T, opts ...sqlstore.Option) instance {
+	t.Helper()
 	if !f.native {
 		db := f.Open(t)
 		db.SetMaxOpenConns(f.conns)
-		return sqlstore.New(db, f.Dialect, opts...)
+		return instance{
+			Store: sqlstore.New(db, f.Dialect, opts...),
+			onPool: func(ctx context.Context, query string) error {
+				_, err := db.ExecContext(ctx, query)
+				return err
+			},
+			inUse: func() int { return db.Stats().InUse },
+			limit: func() int { return db.Stats().MaxOpenConnections },
+		}
 	}
 	config, err := pgxpool.ParseConfig(f.DSN)
 	must(t, err)
@@ -121,8 +145,37 @@ func (f *fixture) store(t *testing.T, opts ...sqlstore.Option) *sqlstore.Store {
 	pool, err := pgxpool.NewWithConfig(t.Context(), config)
 	must(t, err)
 	t.Cleanup(pool.Close)
-	return pgxstore.New(pool, opts...)
+	return instance{
+		Store: pgxstore.New(pool, opts...),
+		onPool: func(ctx context.Context, query string) error {
+			_, err := pool.Exec(ctx, query)
+			return err
+		},
+		inUse: func() int { return int(pool.Stat().AcquiredConns()) },
+		limit: func() int { return int(pool.Stat().MaxConns()) },
+	}
 }
+
+// sleep returns a statement that takes d on the server.
+func (f *fixture) sleep(d time.Duration) string {
+	if f.Dialect == sqlstore.Postgres {
+		return fmt.Sprintf("SELECT pg_sleep(%f)", d.Seconds())
+	}
+	return fmt.Sprintf("SELECT SLEEP(%f)", d.Seconds())
+}
+
+// statements returns an effect that runs each statement, ignores its error, and returns outcome.
+func (f *fixture) statements(outcome error, queries ...string) effect {
+	return func(ctx context.Context) ([]byte, error) {
+		for _, query := range queries {
+			_ = f.inTx(ctx, query)
+		}
+		return []byte("done"), outcome
+	}
+}
+
+// entry returns the statement that adds a row to the ledger.
+func entry(op string) string { return "INSERT INTO ledger (op) VALUES ('" + op + "')" }
 
 // inTx runs a statement in the effect's transaction, as a handler would.
 func (f *fixture) inTx(ctx context.Context, query string) error {
@@ -136,7 +189,7 @@ var errDeclined = errors.New("declined")
 // post returns an effect that adds a row to the ledger, and then returns outcome.
 func (f *fixture) post(op string, outcome error) effect {
 	return func(ctx context.Context) ([]byte, error) {
-		if err := f.inTx(ctx, "INSERT INTO ledger (op) VALUES ('"+op+"')"); err != nil {
+		if err := f.inTx(ctx, entry(op)); err != nil {
 			return nil, err
 		}
 		return []byte(op), outcome

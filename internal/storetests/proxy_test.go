@@ -17,6 +17,10 @@ type proxy struct {
 	trap atomic.Pointer[trap]
 	down atomic.Bool // every connection is cut at its next request
 	mute atomic.Bool // requests are swallowed
+	// frozen keeps the server from learning that a client has closed its connection. With mute,
+	// that is an instance which has paused, or whose network has gone.
+	frozen atomic.Bool
+	ended  <-chan struct{}
 }
 
 // A trap is sprung by the first request that holds its text, in any case.
@@ -24,6 +28,8 @@ type trap struct {
 	text string
 	// delivered lets the server have the request, so that only the reply is lost.
 	delivered bool
+	// freezes, in place of all that, swallows this request and every later one.
+	freezes bool
 	// then, if set, is called before the connection is cut.
 	then func()
 }
@@ -35,7 +41,7 @@ func (t *trap) matches(request []byte) bool {
 }
 
 func startProxy(t *testing.T, server string) *proxy {
-	p := new(proxy)
+	p := &proxy{ended: t.Context().Done()}
 	p.addr = testenv.Proxy(t, server, p.serve)
 	return p
 }
@@ -46,17 +52,29 @@ func (p *proxy) serve(client, server net.Conn) {
 		if t := sprung.Load(); t != nil && t.then != nil {
 			t.then()
 		}
+		if p.frozen.Load() {
+			<-p.ended
+		}
 		server.Close()
 		client.Close()
 	})
 	go testenv.Pump(client, server, cut, func([]byte) bool { return sprung.Load() == nil })
 	testenv.Pump(muted{server, &p.mute}, client, cut, func(request []byte) bool {
 		if t := p.trap.Load(); t != nil && t.matches(request) && p.trap.CompareAndSwap(t, nil) {
+			if t.freezes {
+				p.freeze()
+				return true
+			}
 			sprung.Store(t)
 			return t.delivered
 		}
 		return !p.down.Load()
 	})
+}
+
+func (p *proxy) freeze() {
+	p.frozen.Store(true)
+	p.mute.Store(true)
 }
 
 type muted struct {
