@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"flag"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -28,6 +29,7 @@ func TestMain(m *testing.M) {
 	logging.Disable()
 	slog.SetDefault(slog.New(slog.DiscardHandler))
 	_ = mysql.SetLogger(&mysql.NopLogger{})
+	_ = flag.Set("test.parallel", "6") // Most tests wait for a lease or a time limit. The flag exists.
 	m.Run()
 }
 

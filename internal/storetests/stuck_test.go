@@ -117,16 +117,17 @@ func TestRetrySucceedsAfterItsHolderFallsSilent(t *testing.T) {
 			const lease = time.Second
 			options := append(mode, sqlstore.WithLease(lease), sqlstore.WithTimeout(time.Minute))
 			healthy := f.instance(t, options...)
-			for _, moment := range []string{"in the effect", "before COMMIT"} {
-				if f.native && moment == "before COMMIT" {
+			// Each moment has the text of the first request that does not get through.
+			for moment, request := range map[string]string{"in the effect": "", "at the fence": "at the fence", "at the end": "commit"} {
+				if f.native && request == "commit" {
 					continue // That is in one message with the fence.
 				}
 				via, p := f.proxied(t)
 				silent, frozen := via.store(t, options...), make(chan struct{})
 				go silent.Do(t.Context(), op(moment), func(ctx context.Context) ([]byte, error) { //nolint:errcheck // It never hears back.
 					value, err := via.statements(nil, entry("silent"), touchRow)(ctx)
-					if moment == "before COMMIT" {
-						p.trap.Store(&trap{text: "commit", freezes: true})
+					if request != "" {
+						p.trap.Store(&trap{text: request, freezes: true})
 						close(frozen)
 						return value, err
 					}

@@ -109,22 +109,29 @@ func (m mysqlMark) Set() []driver.Statement {
 func (mysqlMark) Check() Step { return Step{} }
 
 func (m mysqlMark) Seal(_ Place, fence Fence) []Step {
-	ownRows := func(want int64) func(int64, error) error {
-		return func(affected int64, err error) error {
-			if sqlerr.Is(err, sqlerr.ReadOnly) || err == nil && affected != want {
-				return ErrUnmarked
-			}
-			return err
-		}
-	}
 	if m.Claims { // Nobody else can change a row that this transaction has locked.
-		return []Step{{fence.Statement, ownRows(fence.Rows)}}
+		return []Step{{fence.Statement, changes(fence.Rows, ErrUnmarked)}}
 	}
-	steps := []Step{{plain(fmt.Sprintf(m.Binder.Bind("DELETE FROM belay_leases WHERE holder = %d"), ^m.Token)), ownRows(1)}}
-	if fence.Query != "" {
-		steps = append(steps, fence.step())
+	deleteWitness := Step{plain(fmt.Sprintf(m.Binder.Bind("DELETE FROM belay_leases WHERE holder = %d"), ^m.Token)), changes(1, ErrUnmarked)}
+	if fence.Query == "" {
+		return []Step{deleteWitness}
 	}
-	return steps
+	// The fence comes first, so that Overdue can find the transaction by its key's row once
+	// the witness has gone.
+	return []Step{{fence.Statement, changes(fence.Rows, ErrFenced)}, deleteWitness}
+}
+
+// changes judges a write that must change that many rows, in a transaction that can write.
+func changes(rows int64, otherwise error) func(int64, error) error {
+	return func(affected int64, err error) error {
+		switch {
+		case sqlerr.Is(err, sqlerr.ReadOnly):
+			return ErrUnmarked
+		case err == nil && affected != rows:
+			return otherwise
+		}
+		return err
+	}
 }
 
 // Inspect leaves the question to the witness. If that was not committed, nothing was.
