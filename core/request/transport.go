@@ -16,7 +16,7 @@ type Transport[C any] struct {
 	// Head returns what is known of the request without its body.
 	Head func(C) Head
 	// Body returns the request's body, and leaves it for the handler too. It can stop
-	// reading once it has more than limit bytes. Its error can be a [*Refusal].
+	// reading once it has more than limit bytes. Its error can wrap a [*Refusal].
 	Body func(c C, limit int64) ([]byte, error)
 
 	// Next runs the rest of the chain with ctx, and returns the handler's error.
@@ -41,6 +41,9 @@ type Transport[C any] struct {
 	Header    func(c C, name string) string
 	SetHeader func(c C, name, value string)
 
+	// SetRequestHeader replaces one header of the request. It can be nil if no middleware of the
+	// server's compresses responses.
+	SetRequestHeader func(c C, name, value string)
 	// Refuse, unless it is nil, answers with a refusal in the protocol's own form. By
 	// default, a refusal is sent as an RFC 9457 problem document.
 	Refuse func(c C, refusal *Refusal, requestID string)

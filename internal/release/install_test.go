@@ -28,6 +28,10 @@ var frameworks = map[string]string{
 	"nethttpmw": "",
 	"ginmw":     "github.com/gin-gonic/gin",
 	"echomw":    "github.com/labstack/echo/v4",
+
+	"contrib/echo5mw": "github.com/labstack/echo/v5",
+	"contrib/fibermw": "github.com/gofiber/fiber/v3",
+	"contrib/grpcmw":  "google.golang.org/grpc",
 }
 
 // user is someone with an empty module cache, who gets Belay from one source.

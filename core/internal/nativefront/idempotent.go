@@ -3,6 +3,7 @@ package nativefront
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"maps"
 	"net/http"
@@ -28,6 +29,7 @@ type Idempotent[C any] struct {
 // the handler's error if the server is to answer that.
 func (m *Idempotent[C]) Serve(ctx context.Context, c C) error {
 	head := m.Head(c)
+	ctx, scope, _ := m.Settings.Enter(ctx, head.Origin)
 	if !m.guards(head) {
 		if once.PassOn(ctx) == once.Answered {
 			return nil
@@ -36,7 +38,6 @@ func (m *Idempotent[C]) Serve(ctx context.Context, c C) error {
 	}
 	x := &guarded[C]{middleware: m, c: c}
 	x.response.transport, x.response.c = m.Transport, c
-	scoped, scope, _ := m.Settings.Enter(ctx, head.Origin)
 	x.call.Scope, x.call.Exchange, x.call.Response = scope, x, &x.response
 	x.call.Route, x.call.ResponseHeader = m.Route(c), m.limitHeaders(ctx, c)
 	x.call.Request = fingerprint.Request{
@@ -46,7 +47,7 @@ func (m *Idempotent[C]) Serve(ctx context.Context, c C) error {
 		Header:      head.Header,
 		Certificate: head.Certificate,
 	}
-	switch m.Guard.Serve(scoped, &x.call) {
+	switch m.Guard.Serve(ctx, &x.call) {
 	case once.Unguarded:
 		return m.Next(ctx, c)
 	case once.Failed:
@@ -73,8 +74,8 @@ type guarded[C any] struct {
 
 func (x *guarded[C]) ReadBody(into *fingerprint.Request, limit int64) error {
 	body, err := x.middleware.Body(x.c, limit)
-	if refusal, ok := errors.AsType[*request.Refusal](err); ok {
-		return refusal
+	if _, isRefusal := errors.AsType[*request.Refusal](err); isRefusal {
+		return err
 	}
 	if err != nil {
 		return &request.Refusal{Status: http.StatusBadRequest, Code: request.CodeRequestUnreadable, Detail: "The request's body could not be read.", Cause: err}
@@ -93,8 +94,18 @@ func (x *guarded[C]) KeyScope() string { return x.middleware.KeyScope(x.c) }
 func (x *guarded[C]) Run(ctx context.Context, limit int) once.Failure {
 	m := x.middleware
 	x.response.begin(limit)
+	const acceptEncoding = "Accept-Encoding"
+	accepted := x.call.Request.Header[acceptEncoding]
+	if narrower := stored.NarrowEncodings(accepted); narrower != "" && m.SetRequestHeader != nil {
+		m.SetRequestHeader(x.c, acceptEncoding, narrower)
+		defer m.SetRequestHeader(x.c, acceptEncoding, strings.Join(accepted, ", "))
+	}
+
 	x.err = m.Next(ctx, x.c)
 	x.response.status = m.Status(x.c, nil)
+	if status := x.response.status; status != 0 && (status < 100 || status > 999) {
+		panic(fmt.Sprintf("web: %d is not an HTTP status", status)) // It could not be replayed.
+	}
 	if x.err == nil {
 		return once.Failure{}
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/hex"
 	"net/http"
+	"strings"
 	"testing"
 	"time"
 
@@ -74,6 +75,9 @@ func testGoldenResponsesAreWritten(t *testing.T, f *Framework) {
 			h["Vary"], h["Link"], h["Date"], h["Content-Type"] = []string{"Origin"}, []string{"<a>", "<b>"}, nil, []string{"application/json"}
 			return write(w, 201, `{"id":7}`)
 		}}.start(t, f).send(payment())
+		if f.AlwaysSendsDate {
+			want = strings.Replace(want, "-Date\n", "", 1)
+		}
 		if string(store.value) != want {
 			t.Errorf("stored %q, want %q", store.value, want)
 		}

@@ -87,7 +87,9 @@ func (e ending) handle(ctx context.Context, w http.ResponseWriter, _ *http.Reque
 // eachEnding runs test for each ending that the framework has.
 func eachEnding(t *testing.T, f *Framework, test func(*testing.T, ending)) {
 	for name, e := range endings {
-		if e.err == nil || !f.NoHandlerErrors {
+		answersItsOwnError := e.err != nil && e.writes >= 400
+		isImpossible := e.err != nil && f.NoHandlerErrors || answersItsOwnError && f.ErrorsReplaceResponses
+		if !isImpossible {
 			t.Run(name, func(t *testing.T) { test(t, e) })
 		}
 	}

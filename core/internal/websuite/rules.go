@@ -123,7 +123,9 @@ func testRulesReadTheCardAndLeaveTheBody(t *testing.T, f *Framework) {
 	s.wantNoted(map[string]string{"route": "/pay"})
 	s.want(403, form.sending("card=4000-0000-0000-0001"))
 	s.want(403, form.sending(paddedTo(1<<20)))
-	s.want(413, form.sending(paddedTo(1<<20+1)))
+	if !f.BuffersRequests { // The server's own limit applies instead.
+		s.want(413, form.sending(paddedTo(1<<20+1)))
+	}
 	w := s.want(400, form.sending("card="+stolenCard+"?"))
 	if all := s.logs.String() + w.body; strings.Contains(all, stolenCard) {
 		t.Errorf("the card shows: %s", all)
@@ -134,10 +136,14 @@ func testRulesDryRunRefusesNothing(t *testing.T, f *Framework) {
 	s := newSite(t, f, f.Rules(acmeEngine(rules.WithDryRun()), cardInForm(f)))
 	for reason, req := range map[string]visit{
 		"denied": with(acme, "Account: eve"), "unavailable": with("Tenant: down"), "no_tenant": with(),
-		"bad_request": with(acme, asForm).sending(paddedTo(2 << 20)),
+		"bad_request": with(acme, asForm).sending("card=1?"),
 	} {
 		s.want(200, req)
 		s.wantNoted(map[string]string{"rules": reason, "rules_dry_run": "would_refuse"})
+	}
+	if !f.BuffersRequests {
+		s.want(200, with(acme, asForm).sending(paddedTo(2<<20)))
+		s.wantNoted(map[string]string{"rules": "bad_request", "rules_dry_run": "would_refuse"})
 	}
 	s.want(200, with(acme))
 	s.wantNoted(map[string]string{"rules_dry_run": ""})
@@ -148,7 +154,9 @@ func testRulesNameTheirRefusals(t *testing.T, f *Framework) {
 	s.send(with(acme, "Account: eve").request()).isProblem(403, request.CodeDenied)
 	s.send(with("Tenant: down").request()).isProblem(503, request.CodeRulesUnavailable)
 	s.send(with(acme, asForm).sending("card=1?").request()).isProblem(400, request.CodeRequestUnreadable)
-	s.send(with(acme, asForm).sending(paddedTo(2<<20)).request()).isProblem(413, request.CodeBodyTooLarge)
+	if !f.BuffersRequests {
+		s.send(with(acme, asForm).sending(paddedTo(2<<20)).request()).isProblem(413, request.CodeBodyTooLarge)
+	}
 }
 
 func testRulesNeedNoLogger(t *testing.T, f *Framework) {

@@ -77,12 +77,14 @@ var HTTPOptions = Options{
 
 // Differences has a twin in package webtest that documents it.
 type Differences struct {
-	NoHandlerErrors bool
-	NoHijack        bool
-	NoStreaming     bool
-	NoTrailers      bool
-	NoDisconnect    bool
-	BuffersRequests bool
+	NoHandlerErrors        bool
+	NoHijack               bool
+	NoStreaming            bool
+	NoTrailers             bool
+	NoDisconnect           bool
+	BuffersRequests        bool
+	ErrorsReplaceResponses bool
+	AlwaysSendsDate        bool
 }
 
 // Logger runs the cases of the Logger middleware, and of what inner middleware inherits.

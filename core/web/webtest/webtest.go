@@ -92,6 +92,11 @@ type Differences struct {
 	// BuffersRequests says that the server reads a request's whole body before any middleware
 	// runs, so that middleware can neither consume the body nor make it fail.
 	BuffersRequests bool
+	// ErrorsReplaceResponses says that the framework answers a handler's error even if the
+	// handler has written a response.
+	ErrorsReplaceResponses bool
+	// AlwaysSendsDate says that a handler cannot suppress the Date header.
+	AlwaysSendsDate bool
 }
 
 // Run runs the suite, as subtests of t. It takes about a second. Some cases replace the
