@@ -41,7 +41,7 @@ func (r *run) try(d *delivery, l *lane) outcome {
 	// A shutdown ends a wait for the store at once. A handler that has started gets the drain time.
 	ctx, cancel := context.WithCancel(d.ctx)
 	defer cancel()
-	a := &attempt{run: r, delivery: d, lane: l, cancel: cancel}
+	a := &attempt{run: r, delivery: d, lane: l}
 	unwatch := context.AfterFunc(r.stopping, func() {
 		if !a.started.Load() {
 			cancel()
@@ -63,7 +63,6 @@ type attempt struct {
 	*run
 	delivery *delivery
 	lane     *lane
-	cancel   context.CancelFunc // of the context that the store is given
 	started  atomic.Bool
 
 	// These are set if the handler ran.
@@ -71,6 +70,7 @@ type attempt struct {
 	effect     *effectContext // nil if the store is not built on Claim
 	handlerErr error
 	timedOut   bool
+	hadNoTime  bool // It timed out after a slow claim had used up a part of its time.
 	lostLease  bool
 }
 
@@ -131,6 +131,8 @@ func (r *run) opOf(d *delivery) Op {
 
 func (a *attempt) callStore(ctx context.Context) outcome {
 	op := a.opOf(a.delivery)
+	ctx, cancel := a.withStoreLimit(ctx)
+	defer cancel()
 	result, err := a.store.Do(ctx, op, a.runHandler)
 	switch {
 	case err == nil && result.Replayed:
@@ -171,14 +173,15 @@ func (a *attempt) runHandler(ctx context.Context) ([]byte, error) {
 		a.effect = e
 	}
 
-	ctx, cancel := a.withTimeLimit(ctx)
+	ctx, cancel, shortened := a.withTimeLimit(ctx)
 	defer cancel()
-	stopWatching := a.watchHandler(d, a.lane, a.cancel)
+	stopWatching := a.watchHandler(d, a.lane)
 	defer stopWatching()
 	a.handlerErr = recoverPanic(func() error { return a.handle(ctx, d.message) })
 
 	cause := context.Cause(ctx)
-	a.timedOut = errors.Is(cause, errTimeLimit)
+	a.hadNoTime = shortened && errors.Is(cause, context.DeadlineExceeded)
+	a.timedOut = a.hadNoTime || errors.Is(cause, errTimeLimit)
 	a.lostLease = errors.Is(cause, ErrLeaseLost)
 	if a.timedOut && a.handlerErr != nil {
 		return nil, fmt.Errorf("%w, after %v: %w", errTimeLimit, a.timeLimit, a.handlerErr)
@@ -208,7 +211,7 @@ func (a *attempt) judgeFailure(err error) outcome {
 		return outcome{mustWait, err}
 	case unknown:
 		return outcome{failedForGood, err}
-	case a.stopping.Err() != nil:
+	case a.stopping.Err() != nil, a.hadNoTime:
 		return outcome{mustWait, err}
 	}
 

@@ -157,7 +157,7 @@ func (b *batch) runHandler(ctx context.Context, e *batchEntry) error {
 
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	ctx, cancelLimit := b.withTimeLimit(ctx)
+	ctx, cancelLimit, _ := b.withTimeLimit(ctx)
 	defer cancelLimit()
 	stopWatching := b.watchHandler(d, cancel)
 	defer stopWatching()
@@ -180,7 +180,7 @@ func (b *batch) watchHandler(d *delivery, cancelHandler func()) (stop func()) {
 		b.runAllAlone()
 		b.entries = nil
 		b.lane.keepOnly(d)
-		b.watchSlowHandler(d, b.lane, b.abort, limit+timeLimitGrace, returned)
+		b.watchSlowHandler(d, b.lane, limit+timeLimitGrace, returned)
 	})
 }
 

@@ -148,6 +148,17 @@ func (r *run) clearMarker(ctx context.Context, marker string) {
 
 func (a *attempt) giveUpCrasher(ctx context.Context) outcome {
 	d := a.delivery
+	// A marker is also set while another instance is running the suspect. Unlike a look-up, a
+	// claim waits for that instance's transaction.
+	_, err := a.store.Do(ctx, Op{Key: d.key, TTL: a.ttl, Flags: ClaimUnlessAbandoned}, func(context.Context) ([]byte, error) { return nil, errProbe })
+	if err == nil {
+		return outcome{kind: wasDuplicate}
+	}
+	if !errors.Is(err, ErrNotClaimed) {
+		d.suspect = nil
+		return refusalOutcome(err)
+	}
+
 	op := Op{Key: a.givenUpKey(d), TTL: givenUpTTL, Source: a.opSource}
 	if _, err := a.store.Do(ctx, op, func(context.Context) ([]byte, error) { return nil, nil }); err != nil {
 		return refusalOutcome(err)

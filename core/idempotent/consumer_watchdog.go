@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"time"
+
+	"github.com/belay/belay/core/internal/timelimit"
 )
 
 const (
@@ -19,11 +21,32 @@ const (
 // errTimeLimit is the cause with which a handler's context ends at its time limit.
 var errTimeLimit = fmt.Errorf("idempotent: the handler reached its time limit: %w", context.DeadlineExceeded)
 
-func (r *run) withTimeLimit(ctx context.Context) (context.Context, context.CancelFunc) {
+// claimAllowance is how long a claim can take before the wait is taken from the handler's time.
+// A store learns the limit before it claims, and rolls back a short grace after it. With this
+// allowance, that is when timeLimitGrace ends.
+const claimAllowance = timeLimitGrace - timelimit.Grace
+
+// withStoreLimit tells the store when to roll back, whether or not the handler has returned.
+func (r *run) withStoreLimit(ctx context.Context) (context.Context, context.CancelFunc) {
 	if r.timeLimit == 0 {
 		return ctx, func() {}
 	}
-	return context.WithTimeoutCause(ctx, r.timeLimit, errTimeLimit)
+	return timelimit.With(ctx, r.timeLimit+claimAllowance)
+}
+
+// withTimeLimit returns the context for a handler that starts now. It also reports whether
+// the store's limit leaves the handler less than its own.
+func (r *run) withTimeLimit(ctx context.Context) (_ context.Context, _ context.CancelFunc, shortened bool) {
+	if r.timeLimit == 0 {
+		return ctx, func() {}, false
+	}
+	deadline := time.Now().Add(r.timeLimit)
+	if storeLimit := timelimit.Of(ctx); !storeLimit.IsZero() && storeLimit.Before(deadline) {
+		deadline = storeLimit
+		shortened = true
+	}
+	ctx, cancel := context.WithDeadlineCause(ctx, deadline, errTimeLimit)
+	return ctx, cancel, shortened
 }
 
 // startWatchdog calls watch on a goroutine of its own, unless stop is called within delay,
@@ -42,20 +65,19 @@ func startWatchdog(delay time.Duration, watch func(returned <-chan struct{})) (s
 	}
 }
 
-// watchHandler keeps a handler that takes long from holding up other keys. abort ends the
-// handler's transaction.
-func (r *run) watchHandler(d *delivery, l *lane, abort func()) (stop func()) {
+// watchHandler keeps a handler that takes long from holding up other keys.
+func (r *run) watchHandler(d *delivery, l *lane) (stop func()) {
 	delay := slowAfter
 	if r.timeLimit > 0 {
 		delay = min(delay, r.timeLimit+timeLimitGrace)
 	}
 	return startWatchdog(delay, func(returned <-chan struct{}) {
-		r.watchSlowHandler(d, l, abort, delay, returned)
+		r.watchSlowHandler(d, l, delay, returned)
 	})
 }
 
 // watchSlowHandler goes on watching a handler that has run for elapsed.
-func (r *run) watchSlowHandler(d *delivery, l *lane, abort func(), elapsed time.Duration, returned <-chan struct{}) {
+func (r *run) watchSlowHandler(d *delivery, l *lane, elapsed time.Duration, returned <-chan struct{}) {
 	l.markSlow(d)
 	if r.timeLimit == 0 {
 		if !happensWithin(returned, reportInterval-elapsed) {
@@ -68,7 +90,6 @@ func (r *run) watchSlowHandler(d *delivery, l *lane, abort func(), elapsed time.
 		return
 	}
 	// The key stays with this handler, so that no retry runs beside it.
-	abort()
 	l.replace()
 	r.reportSlow(d, "its handler, which ignores its time limit,", overdue, returned)
 }

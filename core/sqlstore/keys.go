@@ -40,6 +40,7 @@ func (s *Store) Do(ctx context.Context, op idempotent.Op, effect func(context.Co
 	if v.attempt == 0 {
 		return s.answer(ctx, v)
 	}
+	h.op.Flags = 0 // They do not apply when the holder has to claim its key again.
 	c := idempotent.Claim{Op: op, Attempt: v.attempt, Holder: h}
 	if !h.single {
 		c.Lease, c.Asked = s.db.Lease, h.leaseStart(ctx)
@@ -72,6 +73,9 @@ func (s *Store) answer(ctx context.Context, v verdict) (idempotent.Result, error
 // answers most of them, and otherwise wait without a connection.
 func (h *holder) acquire(ctx context.Context) (verdict, error) {
 	s := h.store
+	if h.op.Flags&idempotent.ClaimNever != 0 {
+		return h.peek(ctx)
+	}
 	var timeout <-chan time.Time
 	for {
 		opened := s.gates.enter(h.op.Key)
@@ -96,7 +100,10 @@ func (h *holder) acquire(ctx context.Context) (verdict, error) {
 
 	stop := s.db.SweepWhileWaiting(ctx, h.key)
 	claim := h.claimFirst
-	if h.single {
+	switch {
+	case h.single && h.op.Flags&idempotent.ClaimDurably != 0:
+		claim = h.claimDurably
+	case h.single:
 		claim = h.claimInTx
 	}
 	v, err := claim(ctx)

@@ -97,7 +97,9 @@ func (h *holder) claim(ctx context.Context, x driver.Executor, insertFirst bool)
 	return v, err
 }
 
-func (h *holder) judge(r row) verdict {
+func (h *holder) judge(r row) verdict { return h.applyFlags(r, h.judgeRecord(r)) }
+
+func (h *holder) judgeRecord(r row) verdict {
 	switch {
 	case r.running() && r.holder == h.token: // An earlier try got through, and its reply was lost.
 		return verdict{attempt: r.Attempts}

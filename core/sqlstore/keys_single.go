@@ -100,7 +100,9 @@ func (h *holder) yieldToOverrun(ctx context.Context, v verdict) (verdict, error)
 }
 
 // lockID is a hash of the key, which is the same in every process.
-func (h *holder) lockID() int64 {
-	sum := sha256.Sum256(h.key)
+func (h *holder) lockID() int64 { return lockIDOf(h.key) }
+
+func lockIDOf(key []byte) int64 {
+	sum := sha256.Sum256(key)
 	return int64(binary.BigEndian.Uint64(sum[:]) >> 1)
 }

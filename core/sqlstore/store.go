@@ -3,6 +3,7 @@ package sqlstore
 import (
 	"database/sql"
 	"errors"
+	"sync/atomic"
 
 	"github.com/belay/belay/core/idempotent"
 	"github.com/belay/belay/core/internal/sqldb"
@@ -22,6 +23,8 @@ type Store struct {
 	db      *sqldb.DB
 	queries queries
 	gates   keyGates
+	// recentBatchFailures is how many more batches set a savepoint for each effect.
+	recentBatchFailures atomic.Int32
 }
 
 var _ idempotent.Store = (*Store)(nil)

@@ -24,15 +24,18 @@ import (
 )
 
 // entriesTable has no unique column but its order, so only Belay keeps an entry from repeating.
-const entriesTable = "CREATE TABLE entries (seq bigserial PRIMARY KEY, account int NOT NULL, number int NOT NULL)"
+const entriesTable = `CREATE TABLE entries (seq bigserial PRIMARY KEY, account int NOT NULL, number int NOT NULL,
+	booked_in bigint NOT NULL DEFAULT txid_current())`
 
 // entryFormat is an idempotency key and its message: an account, and a place in its order.
 const entryFormat = "%d.%d"
 
-// brokerConfig has one of its fields set.
+// brokerConfig has one of its brokers set.
 type brokerConfig struct {
 	Kafka testenv.Topic
 	NATS  testenv.Stream
+	// Batch is the size of the consumer's batches.
+	Batch int
 }
 
 type broker struct {
@@ -77,6 +80,7 @@ func pipeline(config serverConfig, db *sql.DB) (http.Handler, error) {
 	outbox := sqlstore.NewOutbox(store, sqlstore.WithRelayInterval(10*time.Millisecond))
 	consumer := idempotent.NewConsumer(store, idempotent.MessageID, book,
 		idempotent.WithName("ledger"),
+		idempotent.WithBatch(config.Broker.Batch),
 		idempotent.WithRetry(3, idempotent.Backoff{}), // An outage that used attempts would have these at once.
 		idempotent.WithDeadLetter(sqlstore.NewDeadLetters(store, nil).Add),
 		idempotent.WithMessageHook(func(_ context.Context, e idempotent.MessageEvent) {

@@ -20,16 +20,24 @@ const accounts = 20
 // A request enqueues a message, a relay publishes it, and a consumer books it.
 func TestAMessageTakesEffectOnceAndInOrderThroughCrashes(t *testing.T) {
 	for name, fresh := range map[string]func(*testing.T) (_ brokerConfig, unfinished func() (int, error)){"nats": freshStream, "kafka": freshTopic} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			broker, unfinished := fresh(t)
-			p := startPipeline(t, broker)
-			if *full {
-				p.run(100_000, 10, 10*time.Second, unfinished)
-			} else {
-				p.run(1000, 1, time.Second, unfinished)
-			}
-		})
+		for _, batch := range []int{1, 32} {
+			t.Run(fmt.Sprintf("%s/batch=%d", name, batch), func(t *testing.T) {
+				t.Parallel()
+				broker, unfinished := fresh(t)
+				broker.Batch = batch
+				p := startPipeline(t, broker)
+				if *full {
+					p.run(100_000, 10, 10*time.Second, unfinished)
+				} else {
+					p.run(1000, 1, time.Second, unfinished)
+				}
+				entries, transactions := p.count("SELECT COUNT(*) FROM entries"), p.count("SELECT COUNT(DISTINCT booked_in) FROM entries")
+				t.Logf("%d entries were booked in %d transactions", entries, transactions)
+				if batched := transactions < entries; batched != (batch > 1) {
+					t.Error("the batch size had no effect")
+				}
+			})
+		}
 	}
 }
 

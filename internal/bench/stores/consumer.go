@@ -2,9 +2,12 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"log/slog"
 	"runtime"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/belay/belay/core/idempotent"
@@ -17,14 +20,16 @@ func consumers(env *environment) []bench.Table {
 	tables := []bench.Table{
 		{Title: "Consumer, a handler that waits 1 ms, 100 keys", Rounds: 11, Entries: func() []bench.Entry { return []bench.Entry{lanes(16), lanes(1)} }},
 		{Title: "Consumer, most live heap under a backlog; the figures are bytes", Rounds: 3, Entries: func() []bench.Entry { return []bench.Entry{backlog(20_000), backlog(200_000)} }},
+		{Title: "Consumer, time for each healthy message while others fail", Rounds: 7, Entries: func() []bench.Entry { return []bench.Entry{failing(0), failing(10)} }},
 	}
 	for _, client := range []struct {
 		name string
 		open func(*environment, testenv.Database) access
 	}{{"database/sql", throughSQL}, {"pgxpool", throughPgx}} {
+		tables = append(tables, batchTables(env, client.name, client.open)...)
 		for _, w := range workloads {
 			title := fmt.Sprintf("Consumer on PostgreSQL, %s: %s, %d lanes; throughput is 1/ratio", client.name, w.name, workers)
-			tables = append(tables, env.table(title, 21, func() []bench.Entry {
+			tables = append(tables, env.table(title, 7, func() []bench.Entry {
 				d := testenv.Postgres(env)
 				createAccounts(d.Migrated(env), d.Dialect)
 				return bookingEntries(client.open(env, d), w.in(d.Dialect))
@@ -42,18 +47,28 @@ func (passThrough) Do(ctx context.Context, _ idempotent.Op, effect func(context.
 	return idempotent.Result{Value: value}, err
 }
 
-// consume returns the time for each of n new messages. Their Partition is their key's number.
-func consume(c *idempotent.Consumer, n, keys int) time.Duration {
+// newMessages sends n new messages. Their Partition is their key's number.
+func newMessages(ctx context.Context, n, keys int) <-chan idempotent.Message {
 	deliveries := make(chan idempotent.Message)
 	go func() {
 		defer close(deliveries)
 		for i := range n {
 			key := int32(i % keys)
-			deliveries <- idempotent.Message{ID: strconv.FormatInt(serial.Add(1), 10), Key: fmt.Sprint(key), Partition: key, Value: make([]byte, 1024)}
+			m := idempotent.Message{ID: strconv.FormatInt(serial.Add(1), 10), Key: fmt.Sprint(key), Partition: key, Value: make([]byte, 1024)}
+			select {
+			case deliveries <- m:
+			case <-ctx.Done():
+				return
+			}
 		}
 	}()
-	start := time.Now()
-	bench.Check(c.Run(context.Background(), deliveries, func(_ idempotent.Message, err error) { bench.Check(err) }))
+	return deliveries
+}
+
+// consume returns the time for each of n new messages.
+func consume(c *idempotent.Consumer, n, keys int) time.Duration {
+	ctx, start := context.Background(), time.Now()
+	bench.Check(c.Run(ctx, newMessages(ctx, n, keys), func(_ idempotent.Message, err error) { bench.Check(err) }))
 	return time.Since(start) / time.Duration(n)
 }
 
@@ -63,6 +78,31 @@ func lanes(n int) bench.Entry {
 		return nil
 	}, idempotent.WithLanes(n))
 	return bench.Entry{Name: fmt.Sprint("lanes: ", n), Measure: func() time.Duration { return consume(c, 200*n, 100) }}
+}
+
+// failing measures until the last healthy message has taken effect. That percentage of the
+// keys fail at every attempt, with the default retries.
+func failing(percent int) bench.Entry {
+	const messages, keys = 8000, 1000
+	healthy := int64(messages * (100 - percent) / 100)
+	return bench.Entry{Name: fmt.Sprint(percent, "% fail"), Measure: func() time.Duration {
+		ctx, stop := context.WithCancel(context.Background())
+		defer stop()
+		var applied atomic.Int64
+		c := idempotent.NewConsumer(idempotent.NewMemoryStore(), idempotent.MessageID, func(_ context.Context, m idempotent.Message) error {
+			time.Sleep(time.Millisecond)
+			if int(m.Partition)%100 < percent {
+				return errors.New("declined")
+			}
+			if applied.Add(1) == healthy {
+				stop()
+			}
+			return nil
+		}, idempotent.WithDeadLetter(func(context.Context, idempotent.Message, error) error { return nil }), idempotent.WithLogger(slog.New(slog.DiscardHandler)))
+		start := time.Now()
+		_ = c.Run(ctx, newMessages(ctx, messages, keys), func(idempotent.Message, error) {}) // It is stopped.
+		return time.Since(start) / time.Duration(healthy)
+	}}
 }
 
 // backlog has a source that is always faster than the handler, and a new key for each message.
@@ -89,7 +129,7 @@ func bookingEntries(a access, statements []string) []bench.Entry {
 		c := idempotent.NewConsumer(s, idempotent.MessageID, func(ctx context.Context, m idempotent.Message) error {
 			return run(ctx, workOn(int(m.Partition), statements))
 		}, idempotent.WithLanes(workers))
-		return bench.Entry{Name: name, Measure: func() time.Duration { return consume(c, 400, workers) }}
+		return bench.Entry{Name: name, Measure: func() time.Duration { return consume(c, 2000, workers) }}
 	}
 	return []bench.Entry{
 		through("no deduplication", passThrough{}, a.bare),
