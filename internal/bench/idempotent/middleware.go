@@ -9,6 +9,7 @@ import (
 	"github.com/gofiber/fiber/v3/middleware/idempotency"
 	"github.com/labstack/echo/v4"
 
+	"github.com/belay/belay/contrib/fibermw"
 	"github.com/belay/belay/core/idempotent"
 	"github.com/belay/belay/echomw"
 	"github.com/belay/belay/ginmw"
@@ -43,6 +44,7 @@ func middlewareEntries(fresh bool) []bench.Entry {
 	return []bench.Entry{
 		added("Fiber (no scope, no fingerprint)", fresh, fiberClient(), fiberClient(idempotency.New())),
 		added("Fiber, KeyScope (no fingerprint)", fresh, fiberClient(), fiberClient(idempotency.New(scoped))),
+		added("Belay on Fiber", fresh, fiberClient(), fiberClient(fibermw.Idempotent(store()))),
 		added("Belay on net/http", fresh, httpClient(handler, payment), httpClient(nethttpmw.Idempotent(store())(handler), payment)),
 		added("Belay on gin", fresh, onGin(), onGin(ginmw.Idempotent(store()))),
 		added("Belay on echo", fresh, onEcho(), onEcho(echomw.Idempotent(store()))),
