@@ -3,7 +3,6 @@ package redact
 import (
 	"encoding"
 	"log/slog"
-	"math"
 	"reflect"
 
 	"github.com/belay/belay/core/internal/keys"
@@ -18,36 +17,10 @@ import (
 // work of an encoding whose result it would throw away.
 func (w *walk) inspect(f Field, value any, screen bool) *patch {
 	w.screen, w.screening = w.screen[:0], screen && !f.r.engine.HasPatterns()
+	if !f.class.Is(keys.Plain) {
+		w.note(f.name, ':')
+	}
 	return w.inspectAny(f, value)
-}
-
-// screenedClean reports that the value just inspected certainly has nothing to mask.
-func (w *walk) screenedClean(f Field) bool {
-	if !w.screening || w.exceeded || f.Sensitive() || !f.class.Is(keys.Plain) {
-		return false
-	}
-	_, w.screening = f.r.engine.Quiet(view(w.screen), f.r.local)
-	return w.screening
-}
-
-// note adds a name or a string to the screen. It is quoted but not escaped, since
-// the engine would undo the escapes.
-func (w *walk) note(text string, after byte) {
-	const maxScreen = 32 << 10
-	w.screening = w.screening && len(w.screen)+len(text) < maxScreen
-	if w.screening {
-		w.screen = append(append(append(w.screen, '"'), text...), '"', after)
-	}
-}
-
-func (w *walk) noteNumber(f Field, magnitude uint64) {
-	if w.screening && !f.r.plainInteger(magnitude) {
-		w.screening = false
-	}
-}
-
-func (w *walk) noteFloat(f Field, x float64) {
-	w.noteNumber(f, uint64(min(math.Abs(x), 1<<63)))
 }
 
 // newPatch also ends the screening, because a value that has a patch is not clean.
@@ -67,29 +40,29 @@ func (w *walk) inspectAny(f Field, value any) *patch {
 	case float64:
 		w.noteFloat(f, v)
 	case map[string]any:
-		return inspectMap(w, f, v, w.inspectAny)
+		return inspectMap(w, f, v)
 	case map[string]string:
-		return inspectMap(w, f, v, w.inspectString)
+		return inspectMap(w, f, v)
 	default:
 		return w.inspectValue(f, reflect.ValueOf(value), f.r.plans.Of(reflect.TypeOf(value)))
 	}
 	return nil
 }
 
-func (w *walk) inspectString(_ Field, text string) *patch {
-	w.note(text, ',')
-	return nil
-}
-
-func inspectMap[V any](w *walk, f Field, m map[string]V, inspect func(Field, V) *patch) *patch {
+func inspectMap[V any](w *walk, f Field, m map[string]V) *patch {
 	if !w.enter() {
 		return nil
 	}
 	var parent *patch
 	for name, value := range m {
 		w.note(name, ':')
+		// The name of a string matters only if it ends a name that the map's own begins.
+		if text, isString := any(value).(string); isString && !f.class.Is(keys.Lead) {
+			w.note(text, ',')
+			continue
+		}
 		child := f.Child(name)
-		found := inspect(child, value)
+		found := w.inspectAny(child, value)
 		if child.isUnseenIn(f) {
 			found = w.alsoByName(child, reflect.ValueOf(value), found)
 		}
@@ -104,8 +77,8 @@ func (w *walk) inspectValue(f Field, v reflect.Value, p *typeplan.Plan) *patch {
 	if p.Inert || !p.NeedsWalk && !w.screening && !dependsOnField {
 		return nil
 	}
-	if p.IsPlainString() {
-		w.note(v.String(), ',')
+	if p.IsPlainString() || p.Kind == reflect.Struct && !p.NeedsWalk && !dependsOnField {
+		w.screenValue(f.r, v, p)
 		return nil
 	}
 	if !w.enter() {
@@ -189,19 +162,15 @@ func (w *walk) inspectStruct(f Field, v reflect.Value, p *typeplan.Plan) *patch 
 			continue
 		}
 		value := m.In(v)
-		if !value.IsValid() || m.Settable && m.Tag != typeplan.Omit && f.r.engine.Masked(value.String()) {
+		if !value.IsValid() || m.Settable && f.r.engine.Masked(value.String()) {
 			continue
 		}
 		w.note(m.JSONName, ':')
-		if !m.NeedsWalk && !parentLeads && m.Plan.IsPlainString() {
-			w.note(value.String(), ',')
+		if !m.NeedsWalk && !parentLeads {
+			w.screenValue(f.r, value, m.Plan)
 			continue
 		}
-		// A member that needs no walk is only screened, and its name plays no part in that.
-		child, unseen := f.r.Record(), false
-		if m.NeedsWalk || parentLeads {
-			child, unseen = f.member(v, m)
-		}
+		child, unseen := f.member(v, m)
 		var found *patch
 		switch {
 		case m.Tag != typeplan.None:

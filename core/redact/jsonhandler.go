@@ -207,6 +207,7 @@ func (h *jsonHandler) Handle(ctx context.Context, record slog.Record) error {
 		j.buf = append(j.buf, '}')
 	}
 	j.buf = append(j.buf, '}', '\n')
+	j.scanPlainTexts(scope.r)
 
 	out.mu.Lock()
 	defer out.mu.Unlock()

@@ -7,7 +7,6 @@ import (
 	"reflect"
 	"strconv"
 	"sync"
-	"time"
 
 	"github.com/belay/belay/core/internal/jsonbytes"
 	"github.com/belay/belay/core/internal/keys"
@@ -21,9 +20,10 @@ type jsonRecord struct {
 	replace func(groups []string, a slog.Attr) slog.Attr
 	// groups are the open groups, kept only for replace. It gets nil for the
 	// built-in attributes, which are written before inGroups is set.
-	groups   []string
-	inGroups bool
-	clock    clock
+	groups    []string
+	inGroups  bool
+	clock     clock
+	unscanned unscanned
 }
 
 var jsonRecords = sync.Pool{New: func() any {
@@ -38,6 +38,7 @@ func borrowRecord(replace func([]string, slog.Attr) slog.Attr) *jsonRecord {
 
 func (j *jsonRecord) release() {
 	j.buf, j.replace, j.groups, j.inGroups = j.buf[:0], nil, j.groups[:0], false
+	j.unscanned.reset()
 	if cap(j.buf) <= maxPooled {
 		jsonRecords.Put(j)
 	}
@@ -72,59 +73,11 @@ func (j *jsonRecord) builtIn(root Field, record *slog.Record, addSource bool) {
 		j.attr(own, own.Child(slog.SourceKey), slog.Any(slog.SourceKey, source), 0)
 	}
 	if j.replace == nil {
-		message, _ := root.r.text("", record.Message)
-		j.buf = jsonbytes.AppendString(append(j.buf, `,"msg":`...), message)
+		j.buf = append(j.buf, `,"msg":`...)
+		j.plainText(root.r, "", record.Message)
 	} else {
 		j.attr(root, root.Child(slog.MessageKey), slog.String(slog.MessageKey, record.Message), 0)
 	}
-}
-
-// recordAttrs writes a record's attributes, and reports whether there were any.
-func (j *jsonRecord) recordAttrs(parent Field, record *slog.Record) (written bool) {
-	quick := j.replace == nil && !parent.class.Is(keys.Sensitive|keys.Lead)
-	record.Attrs(func(a slog.Attr) bool {
-		if quick && j.plainAttr(parent.r, a.Key, a.Value) {
-			written = true
-			return true
-		}
-		f := parent.Child(a.Key)
-		if dependsOnSiblings(a.Key) {
-			f = f.amongAttrs(attrsOf(make([]slog.Attr, 0, 16), record))
-		}
-		written = j.attr(parent, f, a, 0) || written
-		return true
-	})
-	return written
-}
-
-// plainAttr is the fast path of attr, for a scalar whose name says nothing. It
-// reports false, and writes nothing, for any other attribute.
-func (j *jsonRecord) plainAttr(r *Redactor, key string, v slog.Value) bool {
-	isPlain := r.engine.Keys.Class(key)&(keys.Sensitive|keys.Plain) == keys.Plain
-	if !isPlain || dependsOnSiblings(key) || r.engine.Known(key, r.local) {
-		return false
-	}
-	switch v.Kind() {
-	case slog.KindString:
-		text, _ := r.text(key, v.String())
-		j.buf = jsonbytes.AppendString(j.appendKey(key), text)
-	case slog.KindInt64:
-		if !r.plainInteger(magnitude(v.Int64())) {
-			return false
-		}
-		j.buf = strconv.AppendInt(j.appendKey(key), v.Int64(), 10)
-	case slog.KindDuration:
-		j.buf = strconv.AppendInt(j.appendKey(key), int64(v.Duration()), 10)
-	case slog.KindBool:
-		j.buf = strconv.AppendBool(j.appendKey(key), v.Bool())
-	default:
-		return false
-	}
-	return true
-}
-
-func (j *jsonRecord) appendKey(key string) []byte {
-	return append(jsonbytes.AppendContent(append(jsonbytes.AppendSeparator(j.buf), '"'), key), '"', ':')
 }
 
 // appendName begins the member of a JSON object that has the field's redacted name.
@@ -293,33 +246,4 @@ func (f Field) errorText(err error) string {
 	}
 	text, _ := f.selfRendered(v, err.Error)
 	return text
-}
-
-// clock writes times in RFC 3339. Most records fall in the same second as the one
-// before, so it keeps that second's text.
-type clock struct {
-	second   int64
-	location *time.Location
-	text     []byte // of that second, with its zone
-}
-
-func (c *clock) append(dst []byte, t time.Time) []byte {
-	if t.Unix() != c.second || t.Location() != c.location {
-		if year := t.Year(); year < 0 || year > 9999 {
-			return append(dst, `"!ERROR:time.Time year outside of range [0,9999]"`...)
-		}
-		c.second, c.location, c.text = t.Unix(), t.Location(), t.AppendFormat(c.text[:0], time.RFC3339)
-	}
-	const zoneStart = len("2006-01-02T15:04:05")
-	dst = append(append(dst, '"'), c.text[:zoneStart]...)
-	if nanoseconds := t.Nanosecond(); nanoseconds > 0 {
-		// A leading 1 keeps the fraction's zeros, and the point then takes its place.
-		point := len(dst)
-		dst = strconv.AppendUint(dst, uint64(nanoseconds)+1e9, 10)
-		dst[point] = '.'
-		for dst[len(dst)-1] == '0' {
-			dst = dst[:len(dst)-1]
-		}
-	}
-	return append(append(dst, c.text[zoneStart:]...), '"')
 }

@@ -31,8 +31,11 @@ func (s *Screen) Begin(parent Field) {
 // text is empty. Numbers must rise from call to call.
 func (s *Screen) Text(i int, name, text string) {
 	r := s.r
-	if r == nil || uint(i) >= uint(len(s.ends)) || r.engine.Keys.Class(name)&(keys.Sensitive|keys.Plain) != keys.Plain || dependsOnSiblings(name) ||
-		s.values && (r.engine.Known(name, r.local) || r.engine.Known(text, r.local)) {
+	if r == nil || uint(i) >= uint(len(s.ends)) {
+		return
+	}
+	isPlain := r.engine.Keys.Class(name)&(keys.Sensitive|keys.Plain) == keys.Plain && !dependsOnSiblings(name)
+	if !isPlain || s.values && r.engine.Known(name, r.local) {
 		return
 	}
 	if text != "" {
@@ -62,6 +65,9 @@ func (s *Screen) Float(i int, name string, value float64) {
 // mask. The others take a closer look.
 func (s *Screen) Cleared() uint64 {
 	texts := view(s.texts[:s.used])
+	if s.values && s.r.engine.Known(texts, s.r.local) {
+		return 0
+	}
 	for i, from := 0, 0; from < len(texts); from = int(s.ends[i]) {
 		hit := s.r.engine.FirstTrigger(texts, from)
 		if hit < 0 {

@@ -38,6 +38,9 @@ func attrsOf(dst []slog.Attr, record *slog.Record) []slog.Attr {
 
 // amongAttrs is [Field.Among] for a list of attributes.
 func (f Field) amongAttrs(attrs []slog.Attr) Field {
+	if !dependsOnSiblings(f.name) {
+		return f
+	}
 	f, _ = f.Among(len(attrs), func(i int) (name, text string) {
 		if attrs[i].Value.Kind() == slog.KindString {
 			text = attrs[i].Value.String()
@@ -66,13 +69,15 @@ func (f Field) attrs(attrs []slog.Attr, forms Form, depth int) ([]slog.Attr, boo
 // attr redacts *a, the attribute of a child of f, and reports whether it changed.
 func (f Field) attr(child Field, a *slog.Attr, forms Form, depth int) bool {
 	// The result of LogValue is passed on, since a second call could give another.
-	changed := a.Value.Kind() == slog.KindLogValuer
+	kind := a.Value.Kind()
+	changed := kind == slog.KindLogValuer
 	if changed {
 		a.Value = child.resolve(a.Value)
+		kind = a.Value.Kind()
 	}
 	var masked slog.Value
 	var isMasked bool
-	switch a.Value.Kind() {
+	switch kind {
 	case slog.KindGroup:
 		masked, isMasked = f.group(child, a.Value.Group(), forms, depth)
 	case slog.KindAny:

@@ -34,44 +34,32 @@ func AppendString(dst []byte, s string) []byte {
 
 // AppendContent is [AppendString] without the quotes.
 func AppendContent(dst []byte, s string) []byte {
-	if n := plainPrefix(s); n < len(s) {
-		return appendEscaped(dst, s, n, false)
+	if isShortAndPlain(s) {
+		return append(dst, s...)
 	}
-	return append(dst, s...)
+	return appendEscaped(dst, s, false)
 }
 
 // AppendExact is [AppendString], but it keeps bytes that are not UTF-8, so that
 // [Unquote] always gives s back.
 func AppendExact(dst []byte, s string) []byte {
-	return append(appendEscaped(append(dst, '"'), s, plainPrefix(s), true), '"')
+	return append(appendEscaped(append(dst, '"'), s, true), '"')
 }
 
-// plainPrefix returns how many bytes at the start of s are ASCII that needs no
-// escape. It tests eight bytes at a time.
-func plainPrefix(s string) int {
-	n := len(s)
-	switch {
-	case n >= 8:
-		for i := 0; i < n-8; i += 8 {
-			if marks := special(binary.LittleEndian.Uint64([]byte(s[i : i+8]))); marks != 0 {
-				return i + bits.TrailingZeros64(marks)/8
-			}
-		}
-		// The last word can overlap the one before. With no mark, this gives n.
-		return n - 8 + bits.TrailingZeros64(special(binary.LittleEndian.Uint64([]byte(s[n-8:]))))/8
-	case n >= 4:
+// isShortAndPlain reports whether s has 4 to 16 bytes of ASCII that needs no escape,
+// as most keys do. It tests the first and the last bytes, which can overlap.
+func isShortAndPlain(s string) bool {
+	switch n := len(s); {
+	case 8 <= n && n <= 16:
+		return special(load(s, 0))|special(load(s, n-8)) == 0
+	case 4 <= n && n < 8:
 		first, last := binary.LittleEndian.Uint32([]byte(s[:4])), binary.LittleEndian.Uint32([]byte(s[n-4:]))
-		if special(uint64(first)|uint64(last)<<32) == 0 {
-			return n
-		}
+		return special(uint64(first)|uint64(last)<<32) == 0
 	}
-	for i := range n {
-		if c := s[i]; c < ' ' || c == '"' || c == '\\' || c >= utf8.RuneSelf {
-			return i
-		}
-	}
-	return n
+	return false
 }
+
+func load(s string, i int) uint64 { return binary.LittleEndian.Uint64([]byte(s[i : i+8])) }
 
 // special sets the top bit of the lowest byte of word that is a control character,
 // a quote, a backslash or not ASCII. Subtracting from a byte that is too small
@@ -84,44 +72,58 @@ func special(word uint64) uint64 {
 	return (word | control | quote | backslash) & (0x80 * each)
 }
 
-// appendEscaped appends s, of which the first i bytes are plain.
-func appendEscaped(dst []byte, s string, i int, exact bool) []byte {
-	const hex = "0123456789abcdef"
-	copied := 0
-	for i < len(s) {
-		c := s[i]
-		if c >= utf8.RuneSelf {
-			if isCommonThreeByteRune(s[i:]) {
-				i += 3
+// appendEscaped copies eight bytes at a time, and then takes back those from the
+// first special one on, which it writes in the slow way.
+func appendEscaped(dst []byte, s string, exact bool) []byte {
+	for i := 0; i < len(s); {
+		if len(s)-i >= 8 {
+			word := load(s, i)
+			dst = binary.LittleEndian.AppendUint64(dst, word)
+			marks := special(word)
+			if marks == 0 {
+				i += 8
 				continue
 			}
-			r, size := utf8.DecodeRuneInString(s[i:])
-			switch {
-			case size == 1 && !exact:
-				dst = append(append(dst, s[copied:i]...), invalidByte()...)
-				copied = i + size
-			case r == '\u2028' || r == '\u2029':
-				dst = append(append(dst, s[copied:i]...), '\\', 'u', '2', '0', '2', hex[r&0xf])
-				copied = i + size
-			}
-			i += size
-			continue
+			plain := bits.TrailingZeros64(marks) / 8
+			dst, i = dst[:len(dst)-8+plain], i+plain
 		}
-		if c >= ' ' && c != '"' && c != '\\' {
-			i += plainPrefix(s[i:])
-			continue
-		}
-		dst = append(dst, s[copied:i]...)
-		if letter := escapeLetters[c]; letter != 0 {
-			dst = append(dst, '\\', letter)
-		} else {
+		switch c := s[i]; {
+		case c >= utf8.RuneSelf:
+			var size int
+			dst, size = appendRunes(dst, s[i:], exact)
+			i += size - 1
+		case escapeLetters[c] != 0:
+			dst = append(dst, '\\', escapeLetters[c])
+		case c < ' ':
 			dst = append(dst, '\\', 'u', '0', '0', hex[c>>4], hex[c&0xf])
+		default:
+			dst = append(dst, c)
 		}
 		i++
-		copied = i
 	}
-	return append(dst, s[copied:]...)
+	return dst
 }
+
+// appendRunes appends one or more of the runes that begin s, of which the first is
+// not ASCII. It also returns how many bytes of s those take.
+func appendRunes(dst []byte, s string, exact bool) (_ []byte, size int) {
+	for isCommonThreeByteRune(s[size:]) {
+		size += 3
+	}
+	if size > 0 {
+		return append(dst, s[:size]...), size
+	}
+	r, size := utf8.DecodeRuneInString(s)
+	switch {
+	case size == 1 && !exact:
+		return append(dst, invalidByte()...), size
+	case r == '\u2028' || r == '\u2029':
+		return append(dst, '\\', 'u', '2', '0', '2', hex[r&0xf]), size
+	}
+	return append(dst, s[:size]...), size
+}
+
+const hex = "0123456789abcdef"
 
 var escapeLetters = [256]byte{'"': '"', '\\': '\\', '\n': 'n', '\r': 'r', '\t': 't'}
 
