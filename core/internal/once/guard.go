@@ -97,6 +97,9 @@ type Guard struct {
 func NewGuard(store idempotent.Store, given Options) *Guard {
 	g := &Guard{Options: given.withDefaults(), given: given, store: store}
 	g.hasher.New, g.hasher.Omit, g.hasher.OmitBody = g.NewHash, g.IgnoredFields, g.IgnoredBody
+	if len(g.Ring) == 0 {
+		secretFinder() // It takes some milliseconds to build, which no request should wait for.
+	}
 	return g
 }
 

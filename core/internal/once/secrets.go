@@ -16,7 +16,7 @@ const (
 	maxWarnedRoutes = 256
 	// Each of a route's first alwaysScanned responses is searched, and then one in every
 	// sampleEvery. To search them all would add a tenth to the cost of the middleware.
-	alwaysScanned, sampleEvery = 1000, 32
+	alwaysScanned, sampleEvery = 256, 32
 )
 
 // secretFinder has the default detectors, but for phone numbers, which are no secret. It is not the
