@@ -18,23 +18,31 @@ NEXT_GO := go1.27.3
 MODULES = $(filter-out %/internal/bench/...,$(shell go list -m -f '{{.Dir}}/...'))
 TESTED = $(shell go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' $(MODULES))
 
-.PHONY: demo test race test-next-go cover matrix lint tidy fuzz bench cross install-check api dist release
+# These suites need large libraries of other people's, or build programs, and so are slow to compile.
+SLOW := %/compattests %/librarytests %/ormtests %/recipetests %/stacktests %/stripetests %/tutorialtests
+QUICK = $(filter-out $(SLOW),$(TESTED))
+
+.PHONY: demo test test-slow race test-next-go cover matrix lint tidy fuzz bench cross install-check api dist release
 
 demo:
 	go run ./examples/demo
 
 # make lint runs all of go vet, so the tests do not run part of it again.
 test:
-	@go test -vet=off $(TESTED)
+	@go test -vet=off $(QUICK)
 	go test -vet=off -tags purego,steps ./core/internal/prefilter ./core/internal/scan ./core/redact/...
 	go test -vet=off -tags binary_log ./zerologredact
 
+test-slow:
+	@go test -vet=off $(filter $(SLOW),$(TESTED))
+
 race:
-	@go test -vet=off -race $(TESTED)
+	@go test -vet=off -race $(QUICK) $(filter %/ormtests %/stacktests,$(TESTED))
 
 # Redaction depends on how encoding/json and log/slog behave, which differs between releases of Go.
 test-next-go:
-	GOTOOLCHAIN=$(NEXT_GO) go test -vet=off ./core/redact/... ./slogredact/... ./zapredact/... ./zerologredact/...
+	GOTOOLCHAIN=$(NEXT_GO) go test -vet=off ./core/redact/... ./slogredact ./zapredact ./zerologredact \
+		./core/internal/jsonbytes ./core/internal/typeplan ./core/internal/protodebug ./internal/redacttests
 
 # The first table counts only the tests inside core. The second adds the adapters' tests and
 # the suites that have drivers and brokers.

@@ -68,6 +68,9 @@ func TestEverySnippetIsCompiled(t *testing.T) {
 		}
 	}
 	for name, text := range files(t, ".md") {
+		if name == "docs/tutorial.md" {
+			continue // Its own test compiles it.
+		}
 	blocks:
 		for _, block := range goBlock.FindAllStringSubmatch(text, -1) {
 			for _, source := range sources {
