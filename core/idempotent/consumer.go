@@ -4,6 +4,8 @@ import (
 	"context"
 	"log/slog"
 	"time"
+
+	"github.com/belay/belay/core/internal/loglimit"
 )
 
 // Consumer makes messages that are delivered at least once take effect once, in order
@@ -40,7 +42,7 @@ type Consumer struct {
 	// These are shared by all runs, and by the copies that ForSource makes.
 	busy       chan struct{} // holds a token for each lane that is in use
 	batches    *batchSizer
-	logLimits  *logLimiter
+	logLimits  *loglimit.Limiter
 	processing *keyLocks
 }
 
@@ -73,7 +75,7 @@ func NewConsumer(s Store, key func(Message) (string, error), handle func(context
 	c.opSource = "consumer " + c.name
 	c.busy = make(chan struct{}, c.lanes)
 	c.batches = newBatchSizer(c.batchSize)
-	c.logLimits = new(logLimiter)
+	c.logLimits = new(loglimit.Limiter)
 	c.processing = new(keyLocks)
 	return c
 }

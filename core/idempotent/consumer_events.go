@@ -3,8 +3,6 @@ package idempotent
 import (
 	"context"
 	"log/slog"
-	"sync"
-	"time"
 
 	"github.com/belay/belay/core/internal/safelog"
 )
@@ -138,7 +136,7 @@ func (c *Consumer) logMessage(ctx context.Context, step MessageStep, m Message, 
 }
 
 func (c *Consumer) writeLog(ctx context.Context, text logText, attrs ...slog.Attr) {
-	suppressed, allowed := c.logLimits.allow(text)
+	suppressed, allowed := c.logLimits.Allow(text.message, reportInterval)
 	if !allowed {
 		return
 	}
@@ -147,32 +145,4 @@ func (c *Consumer) writeLog(ctx context.Context, text logText, attrs ...slog.Att
 		attrs = append(attrs, slog.Int("suppressed", suppressed))
 	}
 	safelog.Logger(c.log).LogAttrs(ctx, text.level, text.message, attrs...)
-}
-
-// logLimiter lets through one record of each kind in a reportInterval.
-type logLimiter struct {
-	mu    sync.Mutex
-	kinds map[logText]logCount
-}
-
-type logCount struct {
-	next       time.Time
-	suppressed int
-}
-
-// allow also returns how many records of the kind were left out since the last one.
-func (l *logLimiter) allow(kind logText) (suppressed int, allowed bool) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.kinds == nil {
-		l.kinds = make(map[logText]logCount)
-	}
-	count, now := l.kinds[kind], time.Now()
-	if now.Before(count.next) {
-		count.suppressed++
-		l.kinds[kind] = count
-		return 0, false
-	}
-	l.kinds[kind] = logCount{next: now.Add(reportInterval)}
-	return count.suppressed, true
 }

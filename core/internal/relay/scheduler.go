@@ -26,6 +26,7 @@ type Scheduler struct {
 	Config
 	search
 	lanes          lanes
+	groupSize      int // how many lanes the next query lists
 	retry          retryClock
 	commits        commits
 	fresh, retries *publishers
@@ -35,7 +36,12 @@ type Scheduler struct {
 
 // New returns a scheduler whose publishers stop when ctx ends.
 func New(ctx context.Context, c Config) *Scheduler {
-	s := &Scheduler{Config: c, lanes: lanes{byName: make(map[string]*lane)}, signals: make(chan struct{}, 1)}
+	s := &Scheduler{
+		Config:    c,
+		lanes:     lanes{byName: make(map[string]*lane)},
+		groupSize: maxGroup,
+		signals:   make(chan struct{}, 1),
+	}
 	newPublishers := func() *publishers {
 		return &publishers{
 			ctx: ctx, publish: c.Publish, turnEnded: s.signal,

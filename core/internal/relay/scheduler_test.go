@@ -243,15 +243,12 @@ func TestRowsBehindARefusedOneAreNotRead(t *testing.T) {
 				table := newMemoryTable()
 				table.insert("refused", behind, keys)
 				start(t, defaults(table, b.publish))
-				time.Sleep(time.Second)
-				_, before := table.counts()
 				for range 5 {
 					table.insert("healthy", 100, 100)
 					time.Sleep(time.Second)
 				}
 				b.timeFor(t, 500)
-				_, after := table.counts()
-				read = after - before
+				_, read = table.counts()
 			})
 			return read
 		}

@@ -9,10 +9,10 @@ import (
 const (
 	// batchRows is about how many rows are loaded at once.
 	batchRows = 1024
-	// batchLanes is how many lanes get their turns at once, and lanesPerQuery how many of
-	// them are listed by one query.
-	batchLanes    = 512
-	lanesPerQuery = 128
+	// batchLanes is how many lanes get their turns at once, and maxGroup how many of them
+	// are listed by one query.
+	batchLanes = 512
+	maxGroup   = 128
 
 	// A turn has its lane's share of batchRows, within these limits. It has at least one
 	// row, whatever the size of that.
@@ -91,9 +91,19 @@ func (s *Scheduler) startTurns(ctx context.Context, r Reader) error {
 	served := make(map[*lane]bool)
 	waiting := slices.Clone(s.lanes.queue[:front])
 	for len(waiting) > 0 && !b.full() {
-		if err := b.list(ctx, r, nextGroup(waiting), share, served); err != nil {
+		group := nextGroup(waiting, s.groupSize)
+		before := len(served)
+		if err := b.list(ctx, r, group, share, served); err != nil {
 			return err
 		}
+		// A query that did not reach all its lanes has met deep ones, and read rows that their
+		// turns cannot take. A smaller group has a smaller limit.
+		if reached := len(served) - before; reached < len(group) {
+			s.groupSize = 2 * max(reached, 1)
+		} else if len(group) > 1 {
+			s.groupSize *= 2
+		}
+		s.groupSize = min(s.groupSize, maxGroup)
 		waiting = slices.DeleteFunc(waiting, func(l *lane) bool { return served[l] })
 	}
 	if err := b.load(ctx, r); err != nil {
@@ -106,8 +116,8 @@ func (s *Scheduler) startTurns(ctx context.Context, r Reader) error {
 
 // nextGroup returns the first of the waiting lanes that one query should list. A deep lane
 // is listed alone, because its rows would use up the limit of a query for several.
-func nextGroup(waiting []*lane) []*lane {
-	waiting = waiting[:min(len(waiting), lanesPerQuery)]
+func nextGroup(waiting []*lane, size int) []*lane {
+	waiting = waiting[:min(len(waiting), size)]
 	if i := slices.IndexFunc(waiting, func(l *lane) bool { return l.deep }); i >= 0 {
 		return waiting[:max(i, 1)]
 	}
@@ -121,7 +131,7 @@ func (b *batch) list(ctx context.Context, r Reader, group []*lane, share int, se
 	for i, l := range group {
 		names[i] = l.name
 	}
-	limit := share + 2*(len(group)-1)
+	limit := share + 4*(len(group)-1)
 	entries, err := r.InLanes(ctx, names, limit)
 	if err != nil {
 		return err
