@@ -48,8 +48,9 @@ func NewHandler(next slog.Handler, r *redact.Redactor) slog.Handler { return r.H
 // ReplaceAttr gets the original attribute, and its result is redacted. An attribute
 // with a sensitive key is masked even if ReplaceAttr renames it.
 //
-// If a value's method panics, the value is masked, where slog would print the
-// panic. Each record is one call of w.Write, and the calls never overlap.
+// The two differ only where slog's output is unsafe or broken. If a value's method
+// panics, the value is masked, where slog would print the panic. And the line is
+// valid JSON even after a group whose members were all left out. Each record is one call of w.Write, and the calls never overlap.
 func NewJSONHandler(w io.Writer, opts *slog.HandlerOptions, r *redact.Redactor) slog.Handler {
 	return r.JSONHandler(w, opts)
 }

@@ -29,12 +29,23 @@ func (s *scope) include(c contextField) {
 	s.record, s.group = s.record.For(c.ctx), s.group.For(c.ctx)
 }
 
-// with returns s with the secrets of any contexts among fields.
-func (s scope) with(fields []zapcore.Field) scope {
+// with returns s with the secrets of any contexts among fields. It does not change s:
+// if there are such contexts, the result is in room.
+func (s *scope) with(fields []zapcore.Field, room *scope) *scope {
 	for i := range fields {
-		if c, ok := fields[i].Interface.(contextField); ok {
-			s.include(c)
+		if c, ok := contextOf(&fields[i]); ok {
+			*room = *s
+			room.include(c)
+			s = room
 		}
 	}
 	return s
+}
+
+func contextOf(f *zapcore.Field) (contextField, bool) {
+	if f.Type != zapcore.InlineMarshalerType {
+		return contextField{}, false
+	}
+	c, ok := f.Interface.(contextField)
+	return c, ok
 }

@@ -99,7 +99,7 @@ func (c *core) With(fields []zapcore.Field) zapcore.Core {
 }
 
 func (c *core) with(fields []zapcore.Field) *core {
-	s := c.scope.with(fields)
+	s := *c.scope.with(fields, new(scope))
 	fields = s.fields(nil, fields, 0)
 	with := &core{next: c.next.With(fields), scope: s, root: c.root}
 	if c.root != nil {

@@ -143,13 +143,14 @@ func (e *encoder) add(f zapcore.Field) {
 
 func (e *encoder) EncodeEntry(entry zapcore.Entry, fields []zapcore.Field) (*buffer.Buffer, error) {
 	e = e.current()
-	cleared, all := e.scope.screen(&entry, fields)
+	s := e.scope.with(fields, new(scope))
+	cleared, all := s.screen(&entry, fields)
 	if all {
 		return e.next.EncodeEntry(entry, fields)
 	}
 	// Unlike a core, an encoder has finished with the fields when it returns.
 	spare := spares.Get().(*[spareLen]zapcore.Field)
-	fields = e.scope.rewrite(spare[:0], &entry, fields, cleared)
+	fields = s.rewrite(spare[:0], &entry, fields, cleared)
 	buf, err := e.next.EncodeEntry(entry, fields)
 	clear(spare[:min(len(fields), spareLen)])
 	spares.Put(spare)

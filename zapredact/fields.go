@@ -28,6 +28,7 @@ func newScope(r *redact.Redactor, forms redact.Form) scope {
 
 // entry redacts *e, and returns its fields redacted. It leaves s as it is.
 func (s *scope) entry(e *zapcore.Entry, fields []zapcore.Field) []zapcore.Field {
+	s = s.with(fields, new(scope))
 	if cleared, all := s.screen(e, fields); !all {
 		return s.rewrite(nil, e, fields, cleared)
 	}
@@ -37,7 +38,6 @@ func (s *scope) entry(e *zapcore.Entry, fields []zapcore.Field) []zapcore.Field 
 // rewrite is entry for what the screen did not clear. If a field changes, the
 // list is copied into spare.
 func (s scope) rewrite(spare []zapcore.Field, e *zapcore.Entry, fields []zapcore.Field, cleared uint64) []zapcore.Field {
-	s = s.with(fields)
 	if cleared&1 == 0 {
 		e.Message, _ = s.record.Text(e.Message)
 	}
@@ -67,7 +67,10 @@ func (s *scope) screen(e *zapcore.Entry, fields []zapcore.Field) (cleared uint64
 		case f.Type == zapcore.Float64Type:
 			screen.Float(i+1, f.Key, floatOf(f))
 		case f.Type == zapcore.NamespaceType || f.Type == zapcore.InlineMarshalerType:
-			return 0, false // It may change how the others are read.
+			if _, isContext := contextOf(f); !isContext {
+				return 0, false // It may change how the others are read.
+			}
+			screen.Text(i+1, "", "")
 		}
 	}
 	cleared = screen.Cleared()
@@ -88,7 +91,8 @@ func (s *scope) fields(spare, fields []zapcore.Field, cleared uint64) []zapcore.
 			continue
 		}
 		if !copied {
-			out, copied = append(spare, fields...), true
+			spare = append(spare, fields...)
+			out, copied = spare, true
 		}
 		out[i] = f
 	}

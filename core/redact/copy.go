@@ -57,7 +57,8 @@ func (c *chunk) redact(r *Redactor, stream *scan.Stream, report, last bool) {
 	if last {
 		out = stream.Flush(out)
 	}
-	if c.out, c.lines = out, stream.Line; !unchanged {
+	c.out, c.lines = out, stream.Line
+	if !unchanged {
 		c.buf = out
 	}
 }
@@ -120,9 +121,11 @@ func (p *pipeline) read(src io.Reader) error {
 		}
 		follower.Follow(view(c.in))
 		startsLine = endsLine
-		if p.queue <- c; errors.Is(err, io.EOF) {
+		p.queue <- c
+		if errors.Is(err, io.EOF) {
 			return nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -135,7 +138,8 @@ func (p *pipeline) write(dst io.Writer, found func(Finding) error) error {
 	emit := func(c *chunk) error {
 		for _, f := range c.findings {
 			f.Line += line
-			if p.fired(f.Detector); found != nil {
+			p.fired(f.Detector)
+			if found != nil {
 				if err := found(f); err != nil {
 					return err
 				}
@@ -145,7 +149,9 @@ func (p *pipeline) write(dst io.Writer, found func(Finding) error) error {
 		return writeAll(dst, c.out)
 	}
 	for c := range p.queue {
-		if c.ready.Wait(); c.stream == nil || !stream.Idle() {
+		c.ready.Wait()
+		guessWasRight := c.stream != nil && stream.Idle()
+		if !guessWasRight {
 			c.redact(p.Redactor, stream, p.report, false)
 		}
 		if err := emit(c); err != nil {

@@ -77,6 +77,15 @@ type hintCollector struct {
 	budget
 	hints  []hint
 	errors int // how many errors it has met
+	// outer holds the first few errors on the way to the current one, since an error
+	// can point back to one that wraps it.
+	outer      [8]visit
+	outerCount int
+}
+
+type visit struct {
+	plan    *typeplan.Plan
+	address uintptr
 }
 
 // maxHops is how many pointers are followed from a value, or from an error in it.
@@ -103,16 +112,28 @@ func (f Field) hintsNotIn(v reflect.Value, shown string) *hider {
 
 // collectRoot reads v, and the errors that v wraps.
 func (c *hintCollector) collectRoot(v reflect.Value, tag typeplan.Tag) {
-	if isNil(v) || !c.enter() {
+	if isNil(v) {
 		return
 	}
 	p := c.r.plans.Of(v.Type())
+	outerCount := c.outerCount
+	if p.Kind == reflect.Pointer {
+		this := visit{p, v.Pointer()}
+		if slices.Contains(c.outer[:outerCount], this) {
+			return
+		}
+		c.outerCount += copy(c.outer[outerCount:], []visit{this})
+	}
+	if !c.enter() {
+		return
+	}
 	errorsBefore := c.errors
 	c.collect(v, p, tag, 0)
 	// Nearly every error keeps the one that it wraps in a field, where collect finds it.
 	if c.errors == errorsBefore && p.Methods&typeplan.Error != 0 && v.CanInterface() {
 		c.collectWrapped(v.Interface(), tag)
 	}
+	c.outerCount = outerCount
 	c.leave()
 }
 

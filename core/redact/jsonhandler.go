@@ -54,7 +54,10 @@ type jsonHandler struct {
 }
 
 // jsonBinding is one call of WithGroup, or the redacted members of one WithAttrs.
-type jsonBinding struct{ group, members string }
+type jsonBinding struct {
+	isGroup        bool
+	group, members string
+}
 
 // current returns h, or its successor if the default redactor has changed.
 func (h *jsonHandler) current() *jsonHandler {
@@ -84,7 +87,8 @@ func (h *jsonHandler) rebound(r *Redactor) *jsonHandler {
 			start := len(members)
 			members, _ = f.scanJSON(append(members, in.Next()...), start)
 		}
-		again = again.with(jsonBinding{b.group, string(members)})
+		b.members = string(members)
+		again = again.with(b)
 	}
 	return again
 }
@@ -94,7 +98,7 @@ func (h *jsonHandler) with(b jsonBinding) *jsonHandler {
 	with := *h
 	with.successor = nil
 	with.bindings = append(slices.Clip(h.bindings), b)
-	if b.group != "" {
+	if b.isGroup {
 		with.scope = h.scope.Child(b.group)
 		with.groups = append(slices.Clip(h.groups), b.group)
 		with.unopened += string(with.scope.appendName(nil)) + "{"
@@ -154,11 +158,10 @@ func (h *jsonHandler) Enabled(ctx context.Context, level slog.Level) bool {
 	return level >= h.output.opts.Level.Level()
 }
 
+// WithGroup opens a group even if its name is empty, as slog's handler does. A
+// slog.Logger never passes such a name on.
 func (h *jsonHandler) WithGroup(name string) slog.Handler {
-	if name == "" {
-		return h
-	}
-	return h.derive(jsonBinding{group: name})
+	return h.derive(jsonBinding{isGroup: true, group: name})
 }
 
 func (h *jsonHandler) WithAttrs(attrs []slog.Attr) slog.Handler {

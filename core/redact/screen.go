@@ -63,6 +63,9 @@ func (s *Screen) Float(i int, name string, value float64) {
 
 // Cleared returns a bit for each offered field that certainly has nothing to
 // mask. The others take a closer look.
+//
+// The engine reads the texts until it finds a trigger. The field that holds the
+// trigger loses its bit, and the engine goes on from the next field.
 func (s *Screen) Cleared() uint64 {
 	texts := view(s.texts[:s.used])
 	if s.values && s.r.engine.Known(texts, s.r.local) {

@@ -20,7 +20,8 @@ func (f Field) maskedCopy(value any) (any, bool) {
 	if isPointer {
 		v, p = v.Elem(), p.Elem
 	}
-	if len(p.Settable) == 0 || isPointer && !(p.Copyable && v.IsValid()) {
+	canCopy := !isPointer || p.Copyable && v.IsValid()
+	if len(p.Settable) == 0 || !canCopy {
 		return value, false
 	}
 	var duplicate reflect.Value

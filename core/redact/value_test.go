@@ -252,21 +252,24 @@ func (e taggedError) Error() string {
 	return fmt.Sprintf("account %q, code %d, at 17:07: %s", e.Account, e.Code, e.Shown)
 }
 
-// lockedErrors keeps its errors where only Unwrap can read them safely.
-type lockedErrors struct {
+// lockedListError keeps its errors where only Unwrap can read them safely.
+type lockedListError struct {
 	mu   sync.Mutex
 	list []error
 }
 
-func (l *lockedErrors) Error() string { return errors.Join(l.Unwrap()...).Error() }
+func (l *lockedListError) Error() string { return errors.Join(l.Unwrap()...).Error() }
 
-func (l *lockedErrors) Unwrap() []error {
+func (l *lockedListError) Unwrap() []error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.list
 }
 
-type payloadError struct{ Payload any }
+type payloadError struct {
+	Payload any
+	parent  error
+}
 
 func (e *payloadError) Error() string { return fmt.Sprint("bad payload ", e.Payload) }
 
@@ -278,11 +281,15 @@ func TestTagsHoldThroughWrappedErrors(t *testing.T) {
 	}
 	for _, err := range []error{
 		cause, &cause, fmt.Errorf("a: %w", fmt.Errorf("b: %w", &cause)), errors.Join(io.EOF, cause), errors.Join(many...),
-		fmt.Errorf("%w and %w", io.EOF, &url.Error{Err: cause}), &lockedErrors{list: []error{cause}},
+		fmt.Errorf("%w and %w", io.EOF, &url.Error{Err: cause}), &lockedListError{list: []error{cause}},
 	} {
 		checkHidden(t, nil, err, "ada", "code [REDACTED], at 17:07")
 	}
-	checkHidden(t, nil, &payloadError{&customer{Name: "ada", Address: planted}}, "ada")
+	checkHidden(t, nil, &payloadError{Payload: &customer{Name: "ada", Address: planted}}, "ada")
+
+	circular := &payloadError{Payload: "ada"}
+	circular.parent = fmt.Errorf("outer: %w", circular)
+	checkHidden(t, nil, circular, "ada")
 
 	masked, _ := redact.Default().Record().Err(fmt.Errorf("%w: %w", io.EOF, cause))
 	if !errors.Is(masked, io.EOF) || errors.As(masked, new(taggedError)) {
@@ -377,17 +384,17 @@ func TestStandardTypesThatHoldSecrets(t *testing.T) {
 }
 
 type (
-	panicker     struct{}
-	failsLoudly  struct{}
-	selfWrapping struct{}
+	panicker          struct{}
+	failsLoudly       struct{}
+	selfWrappingError struct{}
 )
 
 func (panicker) MarshalJSON() ([]byte, error)    { panic(planted) }
 func (panicker) String() string                  { panic(planted) }
 func (failsLoudly) MarshalJSON() ([]byte, error) { return nil, errors.New("token=" + planted) }
 func (failsLoudly) MarshalText() ([]byte, error) { return nil, errors.New("token=" + planted) }
-func (selfWrapping) Error() string               { return planted }
-func (s selfWrapping) Unwrap() error             { return s }
+func (selfWrappingError) Error() string          { return planted }
+func (s selfWrappingError) Unwrap() error        { return s }
 
 func TestUnreadableValuesAreMaskedAndTheRecordIsWritten(t *testing.T) {
 	ring := &customer{Address: planted}
@@ -398,7 +405,7 @@ func TestUnreadableValuesAreMaskedAndTheRecordIsWritten(t *testing.T) {
 	for range 10_000 {
 		deep = []any{deep}
 	}
-	for _, v := range []any{ring, loop, deep, panicker{}, []panicker{{}}, failsLoudly{}, selfWrapping{}} {
+	for _, v := range []any{ring, loop, deep, panicker{}, []panicker{{}}, failsLoudly{}, selfWrappingError{}} {
 		checkHidden(t, nil, v, mask)
 	}
 	// It has 2^40 paths, and is not deep.

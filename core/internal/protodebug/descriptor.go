@@ -85,7 +85,8 @@ func (b *builder) describe(descriptor reflect.Value) *Message {
 }
 
 func (m *Message) add(name string, f field) {
-	if name = normalise(name); !m.fields[name].redacted {
+	name = normalise(name)
+	if !m.fields[name].redacted {
 		m.fields[name] = f
 	}
 }

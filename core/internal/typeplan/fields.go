@@ -110,7 +110,7 @@ func (b *builder) fieldsOf(t reflect.Type) []Field {
 		return f.Plan.Kind == reflect.String && (strings.EqualFold(f.GoName, "name") || strings.EqualFold(f.GoName, "key"))
 	})
 	value := slices.IndexFunc(fields, func(f Field) bool { return strings.EqualFold(f.GoName, "value") })
-	if name >= 0 && value >= 0 && !(fields[name].showsGoName() && fields[value].showsGoName()) {
+	if name >= 0 && value >= 0 && (!fields[name].showsGoName() || !fields[value].showsGoName()) {
 		fields[value].NamedBy, fields[value].NeedsWalk = fields[name].Index, true
 	}
 	return fields
