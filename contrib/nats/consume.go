@@ -89,6 +89,7 @@ func (s *source) consume(ctx context.Context) error {
 	if err := s.check(info.Config); err != nil {
 		return fmt.Errorf("the consumer %q %w", info.Name, err)
 	}
+	s.clustered = s.clustered || info.Cluster != nil && len(info.Cluster.Replicas) > 0
 	s.config = info.Config
 	s.streamName = info.Stream
 	s.consumer = s.consumer.ForSource("nats " + info.Stream + " " + info.Name)

@@ -97,7 +97,9 @@ func (c *Consumer) Alert(ctx context.Context, kind AlertKind, err error) {
 	if !known {
 		text = logText{slog.LevelWarn, "idempotent: the consumer's source has trouble"}
 	}
-	c.writeLog(ctx, text, slog.String("alert", string(kind)), slog.Any("error", err))
+	if suppressed, allowed := c.logLimits.Allow(text.message, reportInterval); allowed {
+		c.writeLog(ctx, text, suppressed, err, slog.String("alert", string(kind)))
+	}
 }
 
 // report tells the hooks of a step, and logs it if it always means trouble.
@@ -113,34 +115,33 @@ func (c *Consumer) report(ctx context.Context, step MessageStep, m Message, err 
 }
 
 func (c *Consumer) logMessage(ctx context.Context, step MessageStep, m Message, err error) {
+	text := stepTexts[step]
+	suppressed, allowed := c.logLimits.Allow(text.message, reportInterval)
+	if !allowed {
+		return
+	}
+	// A field is redacted before it is cut, since half a secret may not be recognised.
 	const maxFieldSize = 1024
-	redactor := safelog.Redactor(c.log).For(ctx)
 	field := func(name, value string) slog.Attr {
 		if len(value) > maxFieldSize {
-			value = cutText(redactor.String(value), maxFieldSize)
+			value = cutText(safelog.Redactor(c.log).For(ctx).String(value), maxFieldSize)
 		}
 		return slog.String(name, value)
 	}
-	attrs := []slog.Attr{
+	c.writeLog(ctx, text, suppressed, err,
 		slog.String("step", string(step)),
 		field("message_id", m.ID),
 		field("ordered_by", m.Key),
 		field("topic", m.Topic),
 		slog.Int("partition", int(m.Partition)),
-		slog.Int64("offset", m.Offset),
-	}
+		slog.Int64("offset", m.Offset))
+}
+
+func (c *Consumer) writeLog(ctx context.Context, text logText, suppressed int, err error, details ...slog.Attr) {
+	attrs := append([]slog.Attr{slog.String("consumer", c.name)}, details...)
 	if err != nil {
 		attrs = append(attrs, slog.Any("error", err))
 	}
-	c.writeLog(ctx, stepTexts[step], attrs...)
-}
-
-func (c *Consumer) writeLog(ctx context.Context, text logText, attrs ...slog.Attr) {
-	suppressed, allowed := c.logLimits.Allow(text.message, reportInterval)
-	if !allowed {
-		return
-	}
-	attrs = append([]slog.Attr{slog.String("consumer", c.name)}, attrs...)
 	if suppressed > 0 {
 		attrs = append(attrs, slog.Int("suppressed", suppressed))
 	}

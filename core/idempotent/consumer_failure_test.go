@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -45,6 +46,7 @@ func TestConsumerClassesFailures(t *testing.T) {
 	}{
 		"declined":         {func() error { return errDeclined }, "retried dead_lettered"},
 		"panic: a bug":     {func() error { panic("a bug") }, "retried dead_lettered"},
+		"Goexit":           {func() error { runtime.Goexit(); return nil }, "retried dead_lettered"},
 		"wrapped":          {func() error { return fmt.Errorf("wrapped: %w", idempotent.Permanent(errDeclined)) }, "dead_lettered"},
 		"invalid":          {func() error { return errInvalid }, "dead_lettered"},
 		"outcome":          {func() error { return idempotent.ErrOutcomeUnknown }, "dead_lettered"},

@@ -2,6 +2,7 @@ package idempotent
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -32,8 +33,9 @@ func (p *lanePool) wait() { p.goroutines.Wait() }
 // waits for a retry: such a message goes back to the queue.
 func (p *lanePool) runLane() {
 	l := &lane{tokens: p.run.busy, pool: p}
+	defer p.endLane(l)
 	for !l.replaced {
-		l.taken = p.queue.take(l.taken[:0], p.run.batches.size())
+		l.taken = p.queue.take(l.taken, p.run.batches.size())
 		switch len(l.taken) {
 		case 0:
 			return
@@ -42,10 +44,33 @@ func (p *lanePool) runLane() {
 		default:
 			p.run.advanceBatch(l.taken, l)
 		}
-		p.giveBack(l.taken, !l.replaced)
-		clear(l.taken)
+		taken := l.taken
+		l.taken = l.taken[:0]
+		p.giveBack(taken, !l.replaced)
+		clear(taken)
 	}
-	p.overdue.Add(-1)
+}
+
+var errGoexit = errors.New("idempotent: the handler ended its goroutine, as runtime.Goexit does")
+
+// endLane also keeps the run going if a handler has ended the lane's goroutine.
+func (p *lanePool) endLane(l *lane) {
+	if l.replaced {
+		p.overdue.Add(-1)
+	}
+	if len(l.taken) == 0 {
+		return
+	}
+	for _, d := range l.taken {
+		d.alone = true
+	}
+	if d := l.taken[0]; len(l.taken) == 1 && d.ran && !d.done {
+		p.run.apply(d, outcome{failed, errGoexit})
+	}
+	p.giveBack(l.taken, !l.replaced)
+	if !l.replaced {
+		p.goroutines.Go(p.runLane)
+	}
 }
 
 // writeLetters writes dead letters for as long as there are any. That is not the work of

@@ -345,3 +345,68 @@ func TestBatchesKeepOrderPerKeyThroughRandomFailures(t *testing.T) {
 		}
 	})
 }
+
+func TestWhatFailsOnlyAtTheCommitOfABatchIsTracedToItsMessage(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, backend{create: testenv.Postgres, singleTx: true})
+	f.mustExec("CREATE TABLE once (n INT UNIQUE DEFERRABLE INITIALLY DEFERRED)")
+	messages := keyed("a/1", "b/1", "c/1")
+	f.runTogether(f.bookThen(func(ctx context.Context, _ message) error { return f.exec(ctx, "INSERT INTO once VALUES (1), (1)") }, "b/1"), messages, f.keepLetters())
+	f.wantEntries(without(messages, "b/1"))
+	f.wantSteps("a/1", "applied")
+	f.wantSteps("b/1", "retried retried dead_lettered")
+}
+
+func TestABatchUsesTheStoresOwnTables(t *testing.T) {
+	eachBackend(t, func(t *testing.T, f *fixture) {
+		f.store, f.exec = sqlstore.New(f.db, f.database.Dialect, sqlstore.WithSingleTx(), sqlstore.WithTablePrefix("app_")), execInTx
+		check(t, f.store.Migrate(t.Context()))
+		f.mustExec("DROP TABLE belay_idempotency")
+		messages := keyed("a/1", "b/1", "b/2", "c/1")
+		f.runTogether(f.bookThen(func(context.Context, message) error { return errDeclined }, "b/1"), messages, f.keepLetters())
+		f.wantEntries(without(messages, "b/1"))
+		const together = "SELECT COUNT(*) FROM app_belay_idempotency WHERE state = 'success' GROUP BY holder ORDER BY 1 DESC LIMIT 1"
+		if f.count(together) < 2 {
+			t.Error("no two messages were committed together")
+		}
+	})
+}
+
+func TestDoBatchStoresWhatDoWould(t *testing.T) {
+	eachBackend(t, func(t *testing.T, f *fixture) {
+		returns := func(value string, err error) func(context.Context) ([]byte, error) {
+			return func(context.Context) ([]byte, error) { return []byte(value), err }
+		}
+		calls := []*idempotent.BatchCall{
+			{Op: idempotent.Op{Key: "a\x00\n,\xff", Fingerprint: []byte("\x00f"), TraceID: `a,"b\`, TTL: time.Hour}, Effect: returns("value", nil)},
+			{Op: idempotent.Op{Key: "empty"}, Effect: returns("", nil)},
+			{Op: idempotent.Op{Key: "failing"}, Effect: returns("", errDeclined)},
+			{Op: idempotent.Op{Key: "left out"}, Effect: returns("", idempotent.ErrNotClaimed)},
+			{Op: idempotent.Op{}},
+		}
+		for _, call := range calls {
+			call.Context = t.Context()
+		}
+		check(t, f.store.DoBatch(t.Context(), calls))
+		for i, want := range []error{nil, nil, errDeclined, idempotent.ErrNotClaimed, idempotent.ErrInvalidOp} {
+			if !errors.Is(calls[i].Err, want) {
+				t.Errorf("call %d gave %v, want %v", i, calls[i].Err, want)
+			}
+		}
+
+		replay, err := f.store.Do(t.Context(), calls[0].Op, returns("again", nil))
+		if left := time.Until(replay.Expires); err != nil || string(replay.Value) != "value" || replay.TraceID != `a,"b\` || left < 59*time.Minute || left > 61*time.Minute {
+			t.Errorf("the replay is %+v, %v", replay, err)
+		}
+		for key, want := range map[string]int{"empty": 0, "failing": 2, "left out": 1} {
+			attempt := 0
+			_, err := f.store.Do(t.Context(), idempotent.Op{Key: key}, func(ctx context.Context) ([]byte, error) {
+				attempt = idempotent.Attempt(ctx)
+				return nil, nil
+			})
+			if err != nil || attempt != want {
+				t.Errorf("%s ran as attempt %d, want %d: %v", key, attempt, want, err)
+			}
+		}
+	})
+}

@@ -20,7 +20,12 @@ func consumers(env *environment) []bench.Table {
 	tables := []bench.Table{
 		{Title: "Consumer, a handler that waits 1 ms, 100 keys", Rounds: 11, Entries: func() []bench.Entry { return []bench.Entry{lanes(16), lanes(1)} }},
 		{Title: "Consumer, most live heap under a backlog; the figures are bytes", Rounds: 3, Entries: func() []bench.Entry { return []bench.Entry{backlog(20_000), backlog(200_000)} }},
-		{Title: "Consumer, time for each healthy message while others fail", Rounds: 7, Entries: func() []bench.Entry { return []bench.Entry{failing(0), failing(10)} }},
+		{Title: "Consumer while others fail, a handler that waits 1 ms; throughput is 1/ratio", Rounds: 3, Entries: func() []bench.Entry {
+			return failingEntries(idempotent.NewMemoryStore(), 8000, waitAMillisecond)
+		}},
+		{Title: "Consumer while others fail, a handler that does nothing; throughput is 1/ratio", Rounds: 11, Entries: func() []bench.Entry {
+			return failingEntries(idempotent.NewMemoryStore(), 20_000, doNothing)
+		}},
 	}
 	for _, client := range []struct {
 		name string
@@ -73,36 +78,50 @@ func consume(c *idempotent.Consumer, n, keys int) time.Duration {
 }
 
 func lanes(n int) bench.Entry {
-	c := idempotent.NewConsumer(idempotent.NewMemoryStore(), idempotent.MessageID, func(context.Context, idempotent.Message) error {
-		time.Sleep(time.Millisecond)
-		return nil
-	}, idempotent.WithLanes(n))
+	c := idempotent.NewConsumer(idempotent.NewMemoryStore(), idempotent.MessageID, waitAMillisecond, idempotent.WithLanes(n))
 	return bench.Entry{Name: fmt.Sprint("lanes: ", n), Measure: func() time.Duration { return consume(c, 200*n, 100) }}
 }
 
-// failing measures until the last healthy message has taken effect. That percentage of the
-// keys fail at every attempt, with the default retries.
-func failing(percent int) bench.Entry {
-	const messages, keys = 8000, 1000
-	healthy := int64(messages * (100 - percent) / 100)
-	return bench.Entry{Name: fmt.Sprint(percent, "% fail"), Measure: func() time.Duration {
-		ctx, stop := context.WithCancel(context.Background())
-		defer stop()
-		var applied atomic.Int64
-		c := idempotent.NewConsumer(idempotent.NewMemoryStore(), idempotent.MessageID, func(_ context.Context, m idempotent.Message) error {
-			time.Sleep(time.Millisecond)
-			if int(m.Partition)%100 < percent {
-				return errors.New("declined")
-			}
-			if applied.Add(1) == healthy {
-				stop()
-			}
-			return nil
-		}, idempotent.WithDeadLetter(func(context.Context, idempotent.Message, error) error { return nil }), idempotent.WithLogger(slog.New(slog.DiscardHandler)))
-		start := time.Now()
-		_ = c.Run(ctx, newMessages(ctx, messages, keys), func(idempotent.Message, error) {}) // It is stopped.
-		return time.Since(start) / time.Duration(healthy)
-	}}
+// failingEntries compares a run in which nothing fails with one in which a tenth of the keys
+// fail at every attempt, with the default retries. Each lasts until the last healthy message has
+// taken effect.
+func failingEntries(s idempotent.Store, messages int, work func(context.Context, idempotent.Message) error) []bench.Entry {
+	entry := func(percent int) bench.Entry {
+		healthy := int64(messages * (100 - percent) / 100)
+		return bench.Entry{Name: fmt.Sprint(percent, "% fail"), Measure: func() time.Duration {
+			ctx, stop := context.WithCancel(context.Background())
+			defer stop()
+			var applied atomic.Int64
+			var took time.Duration
+			start := time.Now()
+			c := idempotent.NewConsumer(s, idempotent.MessageID, func(ctx context.Context, m idempotent.Message) error {
+				bench.Check(work(ctx, m))
+				if int(m.Partition)%100 < percent {
+					return errDeclined
+				}
+				return nil
+			}, idempotent.WithLogger(slog.New(slog.DiscardHandler)),
+				idempotent.WithDeadLetter(func(context.Context, idempotent.Message, error) error { return nil }),
+				idempotent.WithMessageHook(func(_ context.Context, e idempotent.MessageEvent) {
+					if e.Step == idempotent.MessageApplied && applied.Add(1) == healthy {
+						took = time.Since(start)
+						stop()
+					}
+				}))
+			_ = c.Run(ctx, newMessages(ctx, messages, batchKeys), func(idempotent.Message, error) {}) // It is stopped.
+			return took / time.Duration(healthy)
+		}}
+	}
+	return []bench.Entry{entry(0), entry(10)}
+}
+
+var errDeclined = errors.New("declined")
+
+func doNothing(context.Context, idempotent.Message) error { return nil }
+
+func waitAMillisecond(context.Context, idempotent.Message) error {
+	time.Sleep(time.Millisecond)
+	return nil
 }
 
 // backlog has a source that is always faster than the handler, and a new key for each message.

@@ -40,7 +40,7 @@ func sharedTransfer(idempotent.Message) work {
 
 func batchTables(env *environment, client string, open func(*environment, testenv.Database) access) []bench.Table {
 	table := func(subject string, entries func(access) []bench.Entry) bench.Table {
-		title := fmt.Sprintf("Consumer with batches on PostgreSQL, %s: %s; throughput is 1/ratio", client, subject)
+		title := fmt.Sprintf("Consumer on PostgreSQL, %s: %s; throughput is 1/ratio", client, subject)
 		return env.table(title, 5, func() []bench.Entry {
 			d := testenv.Postgres(env)
 			db := d.Migrated(env)
@@ -51,13 +51,18 @@ func batchTables(env *environment, client string, open func(*environment, testen
 		})
 	}
 	return []bench.Table{
-		table("each key has its own accounts", func(a access) []bench.Entry {
+		table("transfers while others fail", func(a access) []bench.Entry {
+			return failingEntries(a.store(sqlstore.WithSingleTx()), 3000, func(ctx context.Context, m idempotent.Message) error {
+				return a.inStore(ctx, ownTransfer(m))
+			})
+		}),
+		table("batches, each key has its own accounts", func(a access) []bench.Entry {
 			return []bench.Entry{
 				transfers("no deduplication", passThrough{}, a.bare, ownTransfer, 1),
 				transfers("WithBatch(32)", a.store(sqlstore.WithSingleTx()), a.inStore, ownTransfer, 32),
 			}
 		}),
-		table("all keys share 10,000 accounts", func(a access) []bench.Entry {
+		table("batches, all keys share 10,000 accounts", func(a access) []bench.Entry {
 			return []bench.Entry{
 				transfers("no batches", a.store(sqlstore.WithSingleTx()), a.inStore, sharedTransfer, 1),
 				transfers("WithBatch(32)", a.store(sqlstore.WithSingleTx()), a.inStore, sharedTransfer, 32),
