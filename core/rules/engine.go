@@ -80,11 +80,18 @@ func NewEngine(s Store, opts ...Option) *Engine {
 // Concurrent checks of a tenant that is not in memory share one load, which has
 // neither the deadline nor the values of any caller's context.
 func (e *Engine) Check(ctx context.Context, r Request) Decision {
-	ctx = ctxval.Request(ctx)
 	d, fromMemory := e.decide(ctx, &r)
 	if e.dryRun && !d.Allowed {
 		d.Allowed, d.DryRun = true, true
 	}
+	if d.DryRun || len(e.checkHooks) > 0 {
+		e.reportCheck(ctxval.Request(ctx), &r, d, fromMemory)
+	}
+	return d
+}
+
+// reportCheck logs a dry run's denial, and calls the hooks.
+func (e *Engine) reportCheck(ctx context.Context, r *Request, d Decision, fromMemory bool) {
 	if d.DryRun {
 		e.logger().LogAttrs(ctx, slog.LevelWarn, "rules: dry run: the request would be denied",
 			slog.String("reason", d.Reason.String()), slog.String("rule_id", d.RuleID), slog.Any("request", r.LogValue()))
@@ -92,7 +99,6 @@ func (e *Engine) Check(ctx context.Context, r Request) Decision {
 	for _, hook := range e.checkHooks {
 		hook(ctx, CheckEvent{Tenant: r.Tenant, Decision: d, FromMemory: fromMemory})
 	}
-	return d
 }
 
 // DryRun reports whether the engine was made with [WithDryRun], for middleware that
@@ -109,7 +115,7 @@ func (e *Engine) decide(ctx context.Context, r *Request) (d Decision, fromMemory
 	known, now := e.memory.get(r.Tenant), e.now()
 	fromMemory = known.usable(now)
 	if known == nil || now >= known.reloadAt {
-		known, now = e.reload(ctx, r.Tenant, now)
+		known, now = e.reload(ctxval.Request(ctx), r.Tenant, now)
 	}
 	if !known.usable(now) {
 		return Decision{Err: known.err}, false

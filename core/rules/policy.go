@@ -3,6 +3,7 @@ package rules
 import (
 	"errors"
 	"fmt"
+	"net/netip"
 	"slices"
 	"sync"
 	"time"
@@ -88,8 +89,17 @@ func (p *Policy) decide(r *Request, mode missingMode, keys []*CardKey) Decision 
 		return Decision{Reason: ReasonDenied, RuleID: matched.id}
 	}
 
-	// The request passes, unless one of the rules that the index leaves out comes before
-	// the allowlist's match.
+	if r.Unknown != 0 || mode != missingNeverMatches || p.hasDryRun {
+		if d, found := p.decideByViews(r, mode, values, now, first); found {
+			return d
+		}
+	}
+	return Decision{Allowed: true, Reason: matched.reason, RuleID: matched.id}
+}
+
+// decideByViews looks for a rule that the main index leaves out, and that comes before the
+// rank first: one that a missing signal might have matched, or else one in a dry run.
+func (p *Policy) decideByViews(r *Request, mode missingMode, values []value, now moment, first rank) (_ Decision, found bool) {
 	missing := fieldSet(r.Unknown) & signalFields
 	if mode != missingNeverMatches {
 		missing |= r.emptySignals()
@@ -99,22 +109,25 @@ func (p *Policy) decide(r *Request, mode missingMode, keys []*CardKey) Decision 
 	if mode == missingDenies {
 		ignored = signalFields
 	}
-	if missing != 0 {
-		if at := p.view(viewKey{listing: missing, ignored: ignored}).first(values, now); at < first {
-			return Decision{Reason: ReasonMissingSignal, RuleID: p.outcomes[at].id}
+	for _, key := range [...]viewKey{
+		{listing: missing, ignored: ignored},
+		{dryRun: true, listing: allFields},
+		{dryRun: true, listing: missing, ignored: ignored},
+	} {
+		if isEmpty := key.listing == 0 || key.dryRun && !p.hasDryRun; isEmpty {
+			continue
 		}
-	}
-	if p.hasDryRun {
-		if at := p.view(viewKey{dryRun: true, listing: allFields}).first(values, now); at < first {
-			return Decision{Allowed: true, DryRun: true, Reason: ReasonDenied, RuleID: p.outcomes[at].id}
+		at := p.view(key).first(values, now)
+		if at >= first {
+			continue
 		}
-	}
-	if p.hasDryRun && missing != 0 {
-		if at := p.view(viewKey{dryRun: true, listing: missing, ignored: ignored}).first(values, now); at < first {
-			return Decision{Allowed: true, DryRun: true, Reason: ReasonMissingSignal, RuleID: p.outcomes[at].id}
+		reason := ReasonDenied
+		if key.ignored != 0 {
+			reason = ReasonMissingSignal
 		}
+		return Decision{Allowed: key.dryRun, DryRun: key.dryRun, Reason: reason, RuleID: p.outcomes[at].id}, true
 	}
-	return Decision{Allowed: true, Reason: matched.reason, RuleID: matched.id}
+	return Decision{}, false
 }
 
 // timeOf returns the time of r. It reads the clock only if some rule expires.
@@ -137,35 +150,54 @@ func (p *Policy) lookUp(values []value, r *Request, keys []*CardKey) (_ []value,
 	}
 	if p.prefixes.Len() > 0 && r.IP.IsValid() && known.has(ip) {
 		values = p.appendPrefixes(values, p.prefixes.Innermost(r.IP))
-		if inner := nat64.Unwrap(r.IP); inner != r.IP {
-			values = p.appendPrefixes(values, p.prefixes.Innermost(inner))
+		if r.IP.Is6() {
+			values = p.appendNAT64(values, r.IP)
 		}
 	}
-	var buf scratch
 	if p.numbers[nickname] != nil && known.has(nickname) {
-		values = p.appendKnown(values, nickname, buf.fold(r.Nickname))
+		values = p.appendFolded(values, nickname, r.Nickname)
 	}
 	if p.numbers[location] != nil && known.has(location) {
-		values = p.appendKnown(values, location, buf.fold(r.Location))
+		values = p.appendFolded(values, location, r.Location)
 	}
 	if p.numbers[method] != nil {
-		values = p.appendKnown(values, method, buf.fold(r.Method))
+		values = p.appendFolded(values, method, r.Method)
 	}
 	if p.routes.Len() > 0 {
-		var room [16]uint32
-		matches := p.routes.AppendMatches(room[:0], r.Path)
-		for _, n := range p.routes.AppendMatches(matches, r.OriginalPath) {
-			values = append(values, valueOf(route, n))
-		}
+		values = p.appendRoutes(values, r)
 	}
 	if p.numbers[bankCard] == nil || !known.has(bankCard) {
 		return values, true
 	}
-	return p.appendCard(values, buf.digits(r.BankCard), keys)
+	return p.appendCard(values, r.BankCard, keys)
 }
 
-// appendCard appends the card with these digits, in clear and under each key.
-func (p *Policy) appendCard(values []value, digits []byte, keys []*CardKey) (_ []value, ok bool) {
+func (p *Policy) appendFolded(values []value, f field, text string) []value {
+	var buf scratch
+	return p.appendKnown(values, f, buf.fold(text))
+}
+
+// appendNAT64 appends the prefixes of the IPv4 address inside addr, if there is one.
+func (p *Policy) appendNAT64(values []value, addr netip.Addr) []value {
+	if inner := nat64.Unwrap(addr); inner.Is4() {
+		return p.appendPrefixes(values, p.prefixes.Innermost(inner))
+	}
+	return values
+}
+
+func (p *Policy) appendRoutes(values []value, r *Request) []value {
+	var room [16]uint32
+	matches := p.routes.AppendMatches(room[:0], r.Path)
+	for _, n := range p.routes.AppendMatches(matches, r.OriginalPath) {
+		values = append(values, valueOf(route, n))
+	}
+	return values
+}
+
+// appendCard appends the card, in clear and under each key.
+func (p *Policy) appendCard(values []value, card string, keys []*CardKey) (_ []value, ok bool) {
+	var buf scratch
+	digits := buf.digits(card)
 	if len(digits) == 0 {
 		return values, true
 	}

@@ -217,3 +217,14 @@ func TestWhatTheEngineLogsIsRedacted(t *testing.T) {
 		t.Errorf("the log is %s", &log)
 	}
 }
+
+func TestANAT64AddressMatchesInBothItsForms(t *testing.T) {
+	for prefix, denied := range map[string][]bool{"203.0.113.0/24": {true, false}, "64:ff9b::/96": {true, true}, "10.0.0.0/8": {false, false}} {
+		policy := mustCompile(t, RuleSet{Deny: []Rule{{IPs: []string{prefix}}}})
+		for i, addr := range []string{"64:ff9b::203.0.113.9", "64:ff9b::10.0.0.1"} {
+			if d := policy.Check(Request{IP: netip.MustParseAddr(addr)}); d.Allowed == denied[i] {
+				t.Errorf("under a rule on %s, %s gets %+v", prefix, addr, d)
+			}
+		}
+	}
+}

@@ -42,18 +42,23 @@ func (e *Entry) AddHeaders(header map[string][]string) {
 		return
 	}
 
-	// All five values are cut from one string, and listed in one slice.
+	// All five values are cut from one string, and listed in one slice. The last three come
+	// first, so that their digits can be copied into the others.
 	var room [256]byte
-	text := appendPolicy(appendList(room[:0], header[policyHeader]), e.Limiter.Name(), e.Charge.Limit())
-	policyEnd := len(text)
-	text = appendState(appendList(text, header[stateHeader]), e.Limiter.Name(), d)
-	stateEnd := len(text)
-	text = strconv.AppendInt(text, d.Limit, 10)
+	text := strconv.AppendInt(room[:0], d.Limit, 10)
 	limitEnd := len(text)
 	text = strconv.AppendInt(text, d.Remaining, 10)
 	remainingEnd := len(text)
-	all := string(strconv.AppendInt(text, Seconds(d.ResetAfter), 10))
-	values := []string{all[:policyEnd], all[policyEnd:stateEnd], all[stateEnd:limitEnd], all[limitEnd:remainingEnd], all[remainingEnd:]}
+	text = strconv.AppendInt(text, Seconds(d.ResetAfter), 10)
+	resetEnd := len(text)
+	remaining, seconds := text[limitEnd:remainingEnd], text[remainingEnd:resetEnd]
+	if d.Reason == ratelimit.ReasonLimited { // The time must not be later than Retry-After.
+		seconds = strconv.AppendInt(nil, Seconds(max(d.RetryAfter, time.Second)), 10)
+	}
+	text = appendPolicy(appendList(text, header[policyHeader]), e.Limiter.Name(), e.Charge.Limit())
+	policyEnd := len(text)
+	all := string(appendState(appendList(text, header[stateHeader]), e.Limiter.Name(), remaining, seconds))
+	values := []string{all[resetEnd:policyEnd], all[policyEnd:], all[:limitEnd], all[limitEnd:remainingEnd], all[remainingEnd:resetEnd]}
 
 	header[policyHeader] = values[0:1:1]
 	if d.Reason == ratelimit.ReasonNeverFits { // The counter was not read.
@@ -98,32 +103,24 @@ func appendPolicy(text []byte, name string, limit ratelimit.Limit) []byte {
 		quota = int64(math.Min(scaled, maxInteger))
 	}
 	text = appendName(text, name)
-	text = appendParameter(text, 'q', quota)
-	return appendParameter(text, 'w', window)
+	text = strconv.AppendInt(append(text, ";q="...), quota, 10)
+	return strconv.AppendInt(append(text, ";w="...), window, 10)
 }
 
 // appendState appends what is left, and for how many seconds that holds. Version 12 of
 // the draft calls these a and w, and versions 8 to 11 call them r and t. A client ignores
 // the parameters that it does not know, so both pairs are sent.
-func appendState(text []byte, name string, d ratelimit.Decision) []byte {
-	seconds := Seconds(d.ResetAfter)
-	if d.Reason == ratelimit.ReasonLimited {
-		seconds = Seconds(max(d.RetryAfter, time.Second)) // It must not be later than Retry-After.
-	}
+func appendState(text []byte, name string, remaining, seconds []byte) []byte {
 	text = appendName(text, name)
-	text = appendParameter(text, 'r', d.Remaining)
-	text = appendParameter(text, 't', seconds)
-	text = appendParameter(text, 'a', d.Remaining)
-	return appendParameter(text, 'w', seconds)
+	text = append(append(text, ";r="...), remaining...)
+	text = append(append(text, ";t="...), seconds...)
+	text = append(append(text, ";a="...), remaining...)
+	return append(append(text, ";w="...), seconds...)
 }
 
 // appendName needs no escapes, since [ratelimit.New] allows none of those characters.
 func appendName(text []byte, name string) []byte {
 	return append(append(append(text, '"'), name...), '"')
-}
-
-func appendParameter(text []byte, key byte, value int64) []byte {
-	return strconv.AppendInt(append(text, ';', key, '='), value, 10)
 }
 
 // Seconds returns d in whole seconds. It rounds up, so that a client that waits that long
