@@ -18,7 +18,8 @@ func TestABinaryRecordIsRefusedAloud(t *testing.T) {
 	t.Cleanup(func() { zerolog.ErrorHandler = nil })
 	var out bytes.Buffer
 	log := zerolog.New(zerologredact.NewWriter(&out, nil))
-	if log.Info().Str("token", "k9").Send(); out.Len() > 0 || !errors.Is(reported, zerologredact.ErrBinary) {
+	log.Info().Str("token", "k9").Send()
+	if out.Len() > 0 || !errors.Is(reported, zerologredact.ErrBinary) {
 		t.Errorf("wrote %q and reported %v", &out, reported)
 	}
 }
@@ -26,7 +27,8 @@ func TestABinaryRecordIsRefusedAloud(t *testing.T) {
 func TestABinaryRecordIsRedactedBehindAConsoleWriter(t *testing.T) {
 	var out bytes.Buffer
 	log := zerolog.New(zerolog.ConsoleWriter{Out: zerologredact.NewWriter(&out, nil), NoColor: true, PartsExclude: []string{"time"}})
-	if log.Info().Str("token", "k9").Send(); out.String() != "INF token=[REDACTED]\n" {
+	log.Info().Str("token", "k9").Send()
+	if out.String() != "INF token=[REDACTED]\n" {
 		t.Errorf("got %q", &out)
 	}
 }

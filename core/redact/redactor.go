@@ -42,7 +42,8 @@ func New(opts ...Option) (*Redactor, error) {
 		}
 	}
 	engine, err := scan.New(c.Config)
-	if err = errors.Join(append(errs, err)...); err != nil {
+	err = errors.Join(append(errs, err)...)
+	if err != nil {
 		return nil, fmt.Errorf("redact: %w", err)
 	}
 	r := &Redactor{engine: engine, settings: &c.Config, plans: typeplan.NewCache(c.tags, engine.Keys.Class), names: c.names, hook: c.hook}

@@ -70,7 +70,8 @@ func TestWriterIsSafeForConcurrentUse(t *testing.T) {
 			}
 		})
 	}
-	if wg.Wait(); out.String() != strings.Repeat(`{"token":"[REDACTED]"}`+"\n", 800) {
+	wg.Wait()
+	if out.String() != strings.Repeat(`{"token":"[REDACTED]"}`+"\n", 800) {
 		t.Errorf("got %.200s", &out)
 	}
 }

@@ -27,7 +27,8 @@ func Check(t *testing.T, input func(*rand.Rand) string, property func(string) st
 			}
 		}
 		t.Errorf("seed %d: %q: %s", seed, in, property(in))
-		if failures++; failures == maxFailures {
+		failures++
+		if failures == maxFailures {
 			return
 		}
 	}
