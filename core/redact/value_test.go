@@ -201,8 +201,13 @@ func TestTagsOnEveryKindOfField(t *testing.T) {
 		Map     map[string]string `redact:"mask"`
 		Any     any               `redact:"anything"`
 		Printer *stringer         `redact:"mask"`
-		Odd     string            `redact:"mask" json:"a\\b"` //nolint:staticcheck // The encoder does not accept this name, and uses another.
-	}{"ada", &secret, []byte(planted), []string{planted}, map[string]string{planted: planted}, planted, &stringer{planted}, planted}, "ada")
+	}{"ada", &secret, []byte(planted), []string{planted}, map[string]string{planted: planted}, planted, &stringer{planted}}, "ada")
+}
+
+func TestATagHoldsUnderANameThatWasNotForeseen(t *testing.T) {
+	checkHidden(t, nil, []struct {
+		Odd string `redact:"mask" json:"a\\b"` //nolint:staticcheck // The encoder does not accept this name, and uses another.
+	}{{planted}}, mask)
 }
 
 func TestAHiddenFieldDoesNotMaskTheOneThatIsShown(t *testing.T) {
