@@ -3,6 +3,8 @@ package nethttpmw_test
 import (
 	"bytes"
 	"context"
+	"fmt"
+	"io"
 	"log/slog"
 	"mime/multipart"
 	"net"
@@ -152,4 +154,54 @@ func TestNoRetryRunsBesideAHandlerThatHasTimedOut(t *testing.T) {
 			t.Errorf("got %d, %d and %d, from %d runs", timedOut, beside, later, runs)
 		}
 	})
+}
+
+func serveHTTP2(t *testing.T, h http.Handler) (pay func() *http.Response) {
+	server := httptest.NewUnstartedServer(h)
+	server.EnableHTTP2 = true
+	server.StartTLS()
+	t.Cleanup(server.Close)
+	return func() *http.Response {
+		r, _ := http.NewRequestWithContext(t.Context(), http.MethodPost, server.URL, nil)
+		r.Header.Set("Idempotency-Key", "k")
+		response, err := server.Client().Do(r)
+		if err != nil || response.ProtoMajor != 2 {
+			t.Fatalf("got %v, %v", response, err)
+		}
+		return response
+	}
+}
+
+func TestTrailersAreReplayedOverHTTP2(t *testing.T) {
+	pay := serveHTTP2(t, wrap(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Trailer", "Digest")
+		w.WriteHeader(http.StatusCreated)
+		w.Header().Set("Digest", "1")
+		w.Header().Set(http.TrailerPrefix+"Took", "2")
+	}), once()))
+	for range 2 {
+		response := pay()
+		_, err := io.ReadAll(response.Body)
+		response.Body.Close()
+		if got := fmt.Sprint(response.Trailer); err != nil || got != "map[Digest:[1] Took:[2]]" {
+			t.Errorf("with the header %v, the trailers are %s: %v", response.Header, got, err)
+		}
+	}
+}
+
+func TestAClientThatStopsReadingOverHTTP2CannotKeepAHandler(t *testing.T) {
+	returned, event := make(chan struct{}), make([]byte, 1<<20)
+	pay := serveHTTP2(t, wrap(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		defer close(returned)
+		w.Header().Set("Content-Type", "text/event-stream")
+		for err := error(nil); err == nil; _, err = w.Write(event) {
+			w.(http.Flusher).Flush()
+		}
+	}), nethttpmw.Logger(discard), once(web.WithHandlerTimeout(500*time.Millisecond))))
+	defer pay().Body.Close()
+	select {
+	case <-returned:
+	case <-time.After(time.Minute):
+		t.Error("the handler is still blocked")
+	}
 }

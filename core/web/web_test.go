@@ -71,3 +71,18 @@ func TestAStoredResponseIsReplayed(t *testing.T) {
 		}
 	}
 }
+
+func TestALoggerMadeEarlierFollowsTheDefaultRedactor(t *testing.T) {
+	var out bytes.Buffer
+	accessLog := web.NewAccessLog(slog.New(slog.NewTextHandler(&out, nil)))
+	own, err := redact.New(redact.WithKeys("voucher"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer redact.SetDefault(redact.Default())
+	redact.SetDefault(own)
+	accessLog.Begin(httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, "/summer", nil)).End(web.Outcome{Route: "/{voucher}"})
+	if !strings.Contains(out.String(), " path=/[REDACTED] ") {
+		t.Errorf("the record is %s", &out)
+	}
+}

@@ -73,15 +73,22 @@ func segmentEnd(path string, at int) int {
 // whether the parameter takes the rest of the path. It knows {name}, {name...},
 // {name:regexp}, :name and *name, also with other text around them.
 func parameterOf(pattern string) (name string, takesRest bool) {
-	start := strings.IndexAny(pattern, "{:*")
-	if start < 0 {
+	start := 0
+	for start < len(pattern) && pattern[start] != '{' && pattern[start] != ':' && pattern[start] != '*' {
+		start++
+	}
+	if start == len(pattern) {
 		return "", false
 	}
-	name = pattern[start+1:]
-	if end := strings.IndexAny(name, "}:.?<$"); end >= 0 {
-		name = name[:end]
+	end := start + 1
+	for end < len(pattern) && !endsName(pattern[end]) {
+		end++
 	}
-	return name, pattern[start] == '*' || strings.HasSuffix(pattern, "...}")
+	return pattern[start+1 : end], pattern[start] == '*' || strings.HasSuffix(pattern, "...}")
+}
+
+func endsName(c byte) bool {
+	return c == '}' || c == ':' || c == '.' || c == '?' || c == '<' || c == '$'
 }
 
 // looksLikeToken reports whether a segment is long, and mixes letters and digits.
