@@ -164,11 +164,16 @@ func TestAGinContextCarriesWhatLaterMiddlewareAdds(t *testing.T) {
 	gate := ginmw.Rules(rules.NewEngine(rules.Static{}), web.WithDefaultTenant("acme"))
 	for name, first := range map[string]gin.HandlerFunc{"Logger": ginmw.Logger(discard), "Rules": gate, "Idempotent": once()} {
 		var own, copied context.Context
+		var inEffect bool
 		want(t, serve(first, trace, func(c *gin.Context) {
 			own, copied = request.Context(c), request.Context(c.Copy())
+			_, _ = idempotent.NewMemoryStore().Do(c, idempotent.Op{Key: "k"}, func(ctx context.Context) ([]byte, error) {
+				inEffect = ctx.Value(spanKey{}) == "span" && ctx.Done() != nil
+				return nil, nil
+			})
 		}), payment(""), 200, false)
 
-		if own.Value(spanKey{}) != "span" || copied.Value(spanKey{}) != "span" {
+		if own.Value(spanKey{}) != "span" || copied.Value(spanKey{}) != "span" || !inEffect {
 			t.Errorf("%s: the span is missing", name)
 		}
 		if own.Err() == nil || copied.Err() != nil {

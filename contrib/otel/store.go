@@ -14,6 +14,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/belay/belay/core/idempotent"
+	"github.com/belay/belay/core/request"
 )
 
 // Store returns s with a span and a measurement for each call of Do, under a name that
@@ -43,6 +44,7 @@ type store struct {
 var _ idempotent.BatchStore = (*store)(nil)
 
 func (s *store) Do(ctx context.Context, op idempotent.Op, effect func(context.Context) ([]byte, error)) (idempotent.Result, error) {
+	ctx = request.Context(ctx)
 	c := s.begin(ctx, &op)
 	start := time.Now()
 	defer func() { c.end(time.Since(start) - c.inEffect) }()

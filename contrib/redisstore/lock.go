@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/belay/belay/core/idempotent"
+	"github.com/belay/belay/core/request"
 )
 
 // Lock runs fn while it holds the lock on an action upon a tenant's resource, and
@@ -17,6 +18,7 @@ import (
 // holder may have started, so guard writes that must not overlap with a version
 // check too.
 func (s *Store) Lock(ctx context.Context, tenant, resource, action string, fn func(context.Context) error) error {
+	ctx = request.Context(ctx)
 	op := idempotent.Op{Key: idempotent.Key("lock", tenant, resource, action), TTL: s.lease}
 	h, _, err := s.claim(ctx, s.prefix+op.Key, op)
 	if h == nil {

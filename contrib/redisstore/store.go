@@ -10,6 +10,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/belay/belay/core/idempotent"
+	"github.com/belay/belay/core/request"
 )
 
 // Each script touches one key, so it runs in a Cluster, and each is safe to send
@@ -52,6 +53,7 @@ func New(c redis.UniversalClient, opts ...Option) *Store {
 // Do implements [idempotent.Store]. A key in flight gives [idempotent.ErrInFlight] at
 // once.
 func (s *Store) Do(ctx context.Context, op idempotent.Op, effect func(context.Context) ([]byte, error)) (idempotent.Result, error) {
+	ctx = request.Context(ctx)
 	op, err := op.Normalize()
 	if err != nil {
 		return idempotent.Result{}, err

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"sync"
 	"time"
+
+	"github.com/belay/belay/core/internal/ctxval"
 )
 
 // MemoryStore keeps records in this process, for tests and for services that run as
@@ -54,6 +56,7 @@ func NewMemoryStore(opts ...MemoryOption) *MemoryStore {
 
 // Do implements [Store]. A key in flight gives [ErrInFlight] at once.
 func (s *MemoryStore) Do(ctx context.Context, op Op, effect func(context.Context) ([]byte, error)) (Result, error) {
+	ctx = ctxval.Request(ctx)
 	op, err := admit(ctx, op)
 	if err != nil {
 		return Result{}, err

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/core/internal/breaker"
+	"github.com/belay/belay/core/internal/ctxval"
 	"github.com/belay/belay/core/internal/localcache"
 )
 
@@ -58,6 +59,7 @@ func NewTiered(authority Store, opts ...TieredOption) *Tiered {
 
 // Do implements [Store].
 func (t *Tiered) Do(ctx context.Context, op Op, effect func(context.Context) ([]byte, error)) (Result, error) {
+	ctx = ctxval.Request(ctx)
 	op, err := admit(ctx, op)
 	if err != nil {
 		return Result{}, err
