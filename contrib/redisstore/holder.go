@@ -41,7 +41,7 @@ func (h *holder) Renew(ctx context.Context) error {
 }
 
 func (h *holder) Complete(ctx context.Context, res idempotent.Result) error {
-	err := h.insist(ctx, "success", res)
+	err := h.settleWithRetries(ctx, "success", res)
 	if errors.Is(err, idempotent.ErrUnavailable) {
 		return fmt.Errorf("%w: %w", idempotent.ErrOutcomeUnknown, err)
 	}
@@ -49,7 +49,7 @@ func (h *holder) Complete(ctx context.Context, res idempotent.Result) error {
 }
 
 func (h *holder) Hold(ctx context.Context) error {
-	return h.insist(ctx, "unknown", h.noResult())
+	return h.settleWithRetries(ctx, "unknown", h.noResult())
 }
 
 func (h *holder) Release(ctx context.Context) error {
@@ -60,8 +60,8 @@ func (h *holder) noResult() idempotent.Result {
 	return idempotent.Result{Expires: time.Now().Add(h.claim.Op.TTL), TraceID: h.claim.Op.TraceID}
 }
 
-// insist is settle, tried again while Redis fails.
-func (h *holder) insist(ctx context.Context, state string, res idempotent.Result) error {
+// settleWithRetries is settle, tried again while Redis fails.
+func (h *holder) settleWithRetries(ctx context.Context, state string, res idempotent.Result) error {
 	for start := time.Now(); ; time.Sleep(100 * time.Millisecond) {
 		err := h.settle(ctx, state, res)
 		if !errors.Is(err, idempotent.ErrUnavailable) || errors.Is(err, redis.ErrClosed) || time.Since(start) > min(settlePatience, h.claim.Lease) {
