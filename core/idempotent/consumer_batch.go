@@ -41,7 +41,7 @@ type batch struct {
 type batchEntry struct {
 	BatchCall
 	delivery *delivery
-	before   *batchEntry // the previous message with the same ordering key
+	before   *batchEntry // the previous message with the same message key
 	ran      bool
 	// deferred is true if the batch chose not to start the handler. The message can join
 	// another batch.

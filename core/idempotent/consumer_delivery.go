@@ -26,7 +26,7 @@ type delivery struct {
 	size     int
 	arrival  uint64
 	keyQueue *keyQueue
-	next     *delivery // with the same ordering key
+	next     *delivery // with the same message key
 
 	// These are set by prepare.
 	ctx     context.Context

@@ -134,7 +134,7 @@ func WithDeadLetter(write func(context.Context, Message, error) error) ConsumerO
 	}
 }
 
-// Parking keeps dead letters, and knows which ordering keys have one.
+// Parking keeps dead letters, and knows which message keys have one.
 // sqlstore.DeadLetters is one.
 type Parking interface {
 	// Add is a function for [WithDeadLetter].

@@ -72,7 +72,7 @@ func (d *delivery) interrupted(err error) error {
 	return fmt.Errorf("%w, while the message waited after: %w", err, reason)
 }
 
-// keyLocks lets the calls of Process that have the same ordering key take turns.
+// keyLocks lets the calls of Process that have the same message key take turns.
 type keyLocks struct {
 	mu    sync.Mutex
 	byKey map[string]*keyLock

@@ -21,7 +21,7 @@ const (
 	retryBurst       = 8
 )
 
-// queue holds the messages of one run, and schedules them by ordering key.
+// queue holds the messages of one run, and schedules them by message key.
 //
 // Each key has a list of its messages, of which only the first can run. At any time a key
 // is in exactly one of these places:

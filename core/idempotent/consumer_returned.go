@@ -11,7 +11,7 @@ const maxReturned = 100_000
 var errTooManyReturned = fmt.Errorf("idempotent: %d messages were returned and have not come again", maxReturned)
 
 // returnedMessages remembers the messages that a run returned undone, so that later ones
-// with the same ordering key do not overtake them. A message is known by its Op.Key.
+// with the same message key do not overtake them. A message is known by its Op.Key.
 // A nil *returnedMessages remembers nothing.
 type returnedMessages struct {
 	stop context.CancelCauseFunc

@@ -8,7 +8,7 @@ import (
 )
 
 // ErrParked is the cause given for a message that did not run, because an earlier
-// one with its ordering key is not done and must not be overtaken.
+// one with its message key is not done and must not be overtaken.
 var ErrParked = errors.New("idempotent: parked behind an earlier message with the same key")
 
 // ErrCrashed is the cause given for a message that was dead-lettered because the

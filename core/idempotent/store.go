@@ -1,13 +1,3 @@
-// Package idempotent makes an operation take effect once, however often it is
-// asked for.
-//
-// A [Store] runs an effect under a key and keeps what it returned; a second call
-// with that key gets the kept value. [MemoryStore] serves tests and single
-// processes, sqlstore and pgxstore commit the key together with the effect's own
-// writes, and redisstore keeps it in Redis. [Tiered] puts caches before any of them.
-//
-// Only the authors of a new Store need [Claim] and [Holder], and the suite in
-// package storetest.
 package idempotent
 
 import (

@@ -22,7 +22,7 @@ func Example_consumer() {
 
 	store := sqlstore.New(db, sqlstore.Postgres, sqlstore.WithSingleTx())
 	book := func(ctx context.Context, m idempotent.Message) error {
-		tx, err := sqlstore.Tx(ctx) // It commits together with the message's key.
+		tx, err := sqlstore.Tx(ctx) // It commits together with the record of the message.
 		if err != nil {
 			return err
 		}
