@@ -17,8 +17,9 @@ type Classifier struct {
 	leads  map[string]bool
 	exempt []string
 	// follows holds, by length, the words that can continue a phrase after a blank.
-	follows [maxFollowerLen + 1][]string
-	anchors []Anchor
+	follows  [maxFollowerLen + 1][]string
+	initials [maxFollowerLen + 1]uint32 // of follows, a bit for the low five bits of each first byte
+	anchors  []Anchor
 }
 
 const (
@@ -48,6 +49,7 @@ func New(names Names) (*Classifier, error) {
 			name, glued := strings.CutPrefix(strings.TrimSpace(name), "*")
 			p := newPhrase(name, group.class)
 			p.glued, p.qualifiable, p.notAfter = glued, group.qualifiable, notAfterOf[name]
+			p.anchor.First = p.anchor.First && !glued
 			c.add(p, name)
 		}
 	}
@@ -75,6 +77,7 @@ func (c *Classifier) add(p phrase, name string) {
 	for _, word := range laterWords(name) {
 		if n := len(word); n <= maxFollowerLen && !slices.Contains(c.follows[n], word) {
 			c.follows[n] = append(c.follows[n], word)
+			c.initials[n] |= 1 << (word[0] % 32)
 		}
 	}
 }
@@ -84,7 +87,7 @@ func (c *Classifier) Anchors() []Anchor { return c.anchors }
 
 // Continues reports whether word can be a later word of a phrase.
 func (c *Classifier) Continues(word string) bool {
-	if len(word) > maxFollowerLen {
+	if word == "" || len(word) > maxFollowerLen || c.initials[len(word)]>>(word[0]%32)&1 == 0 {
 		return false
 	}
 	for _, follower := range c.follows[len(word)] {

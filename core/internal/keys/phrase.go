@@ -25,6 +25,8 @@ type Anchor struct {
 	Word string
 	// Next is the word after it in the phrase, if there is one.
 	Next string
+	// First is set when it must begin a word.
+	First bool
 }
 
 // Short reports whether the word is so short that it counts only when no
@@ -48,10 +50,10 @@ func newPhrase(name string, class Class) phrase {
 		p.breaks |= 1 << len(p.text)
 		p.text += word
 		isLast := i == len(list)-1
-		if !isLast {
-			p.anchor = Anchor{Word: word, Next: list[i+1]}
-		} else if i == 0 || !generic[word] && len(word) > 2 {
-			p.anchor = Anchor{Word: word}
+		if !isLast && (i == 0 || !generic[word]) {
+			p.anchor = Anchor{Word: word, Next: list[i+1], First: i == 0}
+		} else if i == 0 || isLast && !generic[word] && len(word) > 2 {
+			p.anchor = Anchor{Word: word, First: i == 0}
 		}
 	}
 	if len(list) > 1 {

@@ -124,7 +124,7 @@ var (
 
 // generic words are too common in logs to look for. A phrase that ends in one
 // is found by the word before.
-var generic = wordSet(`number num code block data phrase word answer response sha`)
+var generic = wordSet(`number num code block data phrase word answer response sha time auth`)
 
 func wordSet(words string) map[string]bool {
 	set := make(map[string]bool)

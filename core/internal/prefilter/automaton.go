@@ -23,7 +23,7 @@ const (
 // reading some bytes as others, at the price of rare false proposals.
 const (
 	firstMask  = 0x7f
-	secondMask = 0x5f
+	secondMask = 0x7f
 	pairMask   = secondMask<<8 | firstMask
 )
 

@@ -1,8 +1,9 @@
 package prefilter
 
 import (
+	"cmp"
 	"math"
-	"math/rand/v2"
+	"slices"
 )
 
 // profile numbers, for each lane, the set of pairs that a trigger needs there.
@@ -18,7 +19,8 @@ type bucket struct {
 // change adds (1) or removes (-1) a trigger.
 func (b *bucket) change(p profile, share []float64, by int32) {
 	for lane, part := range p {
-		if b.uses[part] += by; b.uses[part] == max(by, 0) {
+		b.uses[part] += by
+		if b.uses[part] == max(by, 0) {
 			b.pass[lane] += float64(by) * share[part]
 		}
 	}
@@ -29,7 +31,8 @@ func (b *bucket) cost(p profile, share []float64) float64 {
 	before, after := 1.0, 1.0
 	for lane, part := range p {
 		pass := b.pass[lane]
-		if before *= min(pass, 1); b.uses[part] == 0 {
+		before *= min(pass, 1)
+		if b.uses[part] == 0 {
 			pass += share[part]
 		}
 		after *= min(pass, 1)
@@ -38,25 +41,32 @@ func (b *bucket) cost(p profile, share []float64) float64 {
 }
 
 // assignBuckets returns which of n buckets each trigger goes in, given the share
-// of text that has each part. Triggers are moved to their cheapest bucket in
-// rounds, with a noise that fades, to get out of poor early choices.
+// of text that has each part.
+//
+// The vaguest triggers choose first, while the buckets are empty, so that the many
+// exact ones can keep away from them. Later rounds move each trigger to the bucket
+// that has become the cheapest for it.
 func assignBuckets(profiles []profile, share []float64, n int) []int {
-	const rounds = 12
+	const rounds = 4
 	buckets := make([]bucket, n)
 	for i := range buckets {
 		buckets[i].uses = make([]int32, len(share))
 	}
+	order, alone := make([]int, len(profiles)), make([]float64, len(profiles))
+	for i, p := range profiles {
+		order[i], alone[i] = i, buckets[0].cost(p, share)
+	}
+	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(alone[b], alone[a]) })
+
 	home := make([]int, len(profiles))
-	random := rand.New(rand.NewPCG(1, 1)) //nolint:gosec // The result must be the same in every run.
 	for round := range rounds {
-		noise := max(0, float64(rounds-3-round)/rounds)
-		for _, i := range random.Perm(len(profiles)) {
+		for _, i := range order {
 			if round > 0 {
 				buckets[home[i]].change(profiles[i], share, -1)
 			}
 			least := math.Inf(1)
 			for b := range buckets {
-				if cost := buckets[b].cost(profiles[i], share) * (1 + noise*random.Float64()); cost < least {
+				if cost := buckets[b].cost(profiles[i], share); cost < least {
 					least, home[i] = cost, b
 				}
 			}

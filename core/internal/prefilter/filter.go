@@ -1,13 +1,14 @@
 // Package prefilter finds the positions in a text where any of some hundreds of
 // short patterns begins.
 //
-// It works in two stages. The first is fast and approximate: it may propose a
-// position where nothing begins, but never misses one. It has an AVX2 form and
-// a portable form. The second, which they share, checks each proposal exactly,
-// so both forms give the same answers.
+// It works in three stages, of which the first two are approximate: they may pass
+// a position where nothing begins, but never miss one. The first reads every byte
+// and proposes a few positions in a hundred (automaton.go). It has an AVX2 form and
+// a portable form. The second rejects nearly all of those (sieve.go), and the
+// third checks the rest exactly, so both forms give the same answers.
 package prefilter
 
-import "encoding/binary"
+import "unsafe"
 
 // Tags is a set of bits that the caller attaches to its triggers.
 type Tags uint32
@@ -55,23 +56,21 @@ func (t *Trigger) match(s string, i int) bool {
 // Filter is a compiled set of triggers. It is safe for concurrent use.
 type Filter struct {
 	table  *table
+	sieve  *sieve
 	vector bool
-	// The triggers that can begin with a pair of bytes are
-	// entries[index[h]:index[h+1]], where h is the pair's slot.
-	index   [slots + 1]int32
-	entries []entry
+	screen Screen // or nil
 }
 
-// entry is a trigger with a test that rejects most positions in one step: the
-// bits that the first eight bytes of all its matches have in common.
-type entry struct {
-	mask, bits uint64
-	*Trigger
+// A Screen returns those of the tags at s[p] that are worth stopping for. It must
+// not keep s.
+type Screen func(s string, p int, tags Tags) Tags
+
+// New compiles triggers for the fastest form that the machine can run.
+func New(triggers []Trigger) *Filter {
+	f := &Filter{table: newTable(triggers), sieve: new(sieve), vector: hasVector}
+	f.sieve.compile(triggers)
+	return f
 }
-
-const slots = 1 << 10
-
-func slot(a, b byte) int { return int(a&31)<<5 | int(b&31) }
 
 // Portable returns f in the form that runs everywhere, for tests to compare with.
 func (f *Filter) Portable() *Filter {
@@ -80,48 +79,36 @@ func (f *Filter) Portable() *Filter {
 	return &portable
 }
 
-// New compiles triggers for the fastest form that the machine can run.
-func New(triggers []Trigger) *Filter {
-	var bySlot [slots][]entry
-	for _, t := range triggers {
-		e := entry{Trigger: &t}
-		for i := range min(8, len(t.Pattern)) {
-			ones, zeros := byte(0xff), byte(0xff)
-			for c := range t.Pattern[i].all {
-				ones, zeros = ones&c, zeros&^c
-			}
-			e.mask |= uint64(ones|zeros) << (8 * i)
-			e.bits |= uint64(ones) << (8 * i)
-		}
-		for a := range t.at(0).masked(31).all {
-			for b := range t.at(1).masked(31).all {
-				bySlot[slot(a, b)] = append(bySlot[slot(a, b)], e)
-			}
-		}
-	}
-	f := &Filter{table: newTable(triggers), vector: hasVector}
-	for h, entries := range &bySlot {
-		f.entries = append(f.entries, entries...)
-		f.index[h+1] = int32(len(f.entries))
-	}
-	return f
+// Screened returns a filter that passes over the triggers which screen rules out.
+// That is quicker than searching again after each.
+func (f *Filter) Screened(screen Screen) *Filter {
+	screened := *f
+	screened.screen = screen
+	return &screened
 }
 
-// exact returns the tags of the triggers that begin at s[i].
-func (f *Filter) exact(s string, i int) Tags {
-	var head uint64
-	if len(s)-i >= 8 {
-		head = binary.LittleEndian.Uint64([]byte(s[i : i+8]))
-	} else {
-		head = lastBytes(s, i)
-	}
-	h := slot(byte(head), byte(head>>8))
-	entries := f.entries[f.index[h]:f.index[h+1]]
-	var tags Tags
-	for j := range entries {
-		if e := &entries[j]; head&e.mask == e.bits && tags&e.Tags != e.Tags && e.match(s, i) {
-			tags |= e.Tags
+// first returns the first of the proposals at which a trigger begins, and its tags.
+// Bit k stands for the position base+k. With none, the tags are zero.
+func (f *Filter) first(s string, base int, list *proposals) (int, Tags) {
+	for {
+		p, groups := f.sieve.sift(s, base, list)
+		if groups == 0 {
+			return 0, 0
+		}
+		tags := f.sieve.exact(s, p, groups)
+		if tags != 0 && f.screen != nil {
+			tags = f.screen(unretained(s), p, tags)
+		}
+		if tags != 0 {
+			return p, tags
 		}
 	}
-	return tags
+}
+
+// unretained returns s, for a call through a function value that does not keep
+// it. The compiler would otherwise assume that the call does, and move a caller's
+// buffer from the stack to the heap. The runtime's noescape works the same way.
+func unretained(s string) string {
+	hidden := [2]uintptr{uintptr(unsafe.Pointer(unsafe.StringData(s))), uintptr(len(s))}
+	return *(*string)(unsafe.Pointer(&hidden))
 }

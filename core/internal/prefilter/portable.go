@@ -1,9 +1,6 @@
 package prefilter
 
-import (
-	"encoding/binary"
-	"math/bits"
-)
+import "encoding/binary"
 
 // step runs the automaton over the eight bytes in w. Each byte of the result
 // that is not 0xff is a proposal.
@@ -12,22 +9,23 @@ func (t *table) step(w, carry uint64) (result, next uint64) {
 	return t[w&pairMask] | b<<16 | c<<32 | d<<48 | carry, b>>48 | c>>32 | d>>16
 }
 
-// propose steps from i to the first eight bytes with a proposal. With none, the
-// proposals are zero.
-func (t *table) propose(s string, i int, carry uint64) (at int, proposals, next uint64) {
-	var result uint64
+// propose returns a bit for each of the 64 positions from i-lag on.
+func (t *table) propose(s string, i int, carry uint64) (proposed, next uint64) {
+	const low, high, gather = 0x7f7f7f7f7f7f7f7f, 0x8080808080808080, 0x0002040810204081
 	_ = t[0]
-	for ; i >= 0 && i < len(s)-7; i += 8 {
-		if result, carry = t.step(binary.LittleEndian.Uint64([]byte(s[i:i+8])), carry); result != ^uint64(0) {
-			return i, ^result, carry
+	for k := 0; k < 64 && i < len(s)+lag; i, k = i+8, k+8 {
+		var w, result uint64
+		if i >= 0 && i < len(s)-7 {
+			w = binary.LittleEndian.Uint64([]byte(s[i : i+8]))
+		} else if i < len(s) {
+			w = lastBytes(s, i)
 		}
+		result, carry = t.step(w, carry)
+		// Set the top bit of each byte that is not 0xff, and gather those eight bits.
+		open := ^result
+		proposed |= ((((open&low + low) | open) & high) * gather >> 56) << (k % 64)
 	}
-	for w := lastBytes(s, i); i < len(s)+lag; i, w = i+8, 0 {
-		if result, carry = t.step(w, carry); result != ^uint64(0) {
-			return i, ^result, carry
-		}
-	}
-	return i, 0, carry
+	return proposed, carry
 }
 
 // lastBytes returns the fewer than eight bytes of s from i on, padded with zeros.
@@ -43,22 +41,13 @@ func lastBytes(s string, i int) uint64 {
 }
 
 func (f *Filter) nextPortable(s string, from int) (int, Tags) {
-	if from >= len(s) {
-		return len(s), 0
-	}
-	for i, carry := from, uint64(unseen); ; i += 8 {
-		var proposals uint64
-		if i, proposals, carry = f.table.propose(s, i, carry); proposals == 0 {
-			return len(s), 0
-		}
-		for proposals != 0 {
-			k := bits.TrailingZeros64(proposals) / 8
-			proposals &^= 0xff << (8 * k)
-			if p := i + k - lag; p >= len(s) {
-				return len(s), 0
-			} else if tags := f.exact(s, p); tags != 0 {
-				return p, tags
-			}
+	carry := uint64(unseen)
+	for i := from; from < len(s) && i < len(s)+lag; i += 64 {
+		var list proposals
+		list[0], carry = f.table.propose(s, i, carry)
+		if p, tags := f.first(s, i-lag, &list); tags != 0 {
+			return p, tags
 		}
 	}
+	return len(s), 0
 }

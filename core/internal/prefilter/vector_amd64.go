@@ -3,7 +3,6 @@
 package prefilter
 
 import (
-	"math/bits"
 	"unsafe"
 
 	"golang.org/x/sys/cpu"
@@ -12,18 +11,18 @@ import (
 var hasVector = cpu.X86.HasAVX2 && cpu.X86.HasBMI1 && cpu.X86.HasBMI2
 
 const (
-	block    = 32        // positions tested at once
-	overRead = block + 2 // bytes that can be read past the end
-	pageSize = 4096      // the smallest unit of memory protection
+	block    = 32   // bytes read at once
+	pageSize = 4096 // the smallest unit of memory protection
+	// overRead is the most bytes that can be read past the end of a text.
+	overRead = block + lag + 2
 )
 
-// proposeBlock finds the first block of positions in p[:n] that has proposals. It
-// returns the offset of the block, which can be -lag, and a bit for each
-// position; with none, the bits are zero. What it reads past the end can only
-// add proposals.
+// proposeBlocks reads n blocks at p, and sets bit k of list if a trigger may
+// begin at the position k-lag. What it reads past the end of a text can only add
+// proposals.
 //
 //go:noescape
-func proposeBlock(t *table, p *byte, n int) (offset int, proposals uint64)
+func proposeBlocks(t *table, p *byte, n int, list *proposals)
 
 // Next returns the first position at or after from where a trigger lies wholly
 // inside s, and the tags of all that begin there. With none, the tags are zero.
@@ -34,16 +33,13 @@ func (f *Filter) Next(s string, from int) (int, Tags) {
 	if !f.vector || (uintptr(data)+uintptr(len(s))-1)%pageSize >= pageSize-overRead {
 		return f.nextPortable(s, from)
 	}
-	for from < len(s) {
-		offset, proposals := proposeBlock(f.table, (*byte)(unsafe.Add(data, from)), len(s)-from)
-		for from += offset; proposals != 0; proposals &= proposals - 1 {
-			p := from + bits.TrailingZeros64(proposals)
-			if tags := f.exact(s, p); tags != 0 {
-				return p, tags
-			}
-		}
-		if from += block; from+lag >= len(s) { // The last block takes in the rest.
-			break
+	for ; from < len(s); from += chunk - lag {
+		var list proposals
+		size := min(len(s)-from+lag, chunk)
+		proposeBlocks(f.table, (*byte)(unsafe.Add(data, from)), (size+block-1)/block, &list)
+		list[(size-1)/64] &= ^uint64(0) >> (-size & 63) // These are past the end.
+		if p, tags := f.first(s, from-lag, &list); tags != 0 {
+			return p, tags
 		}
 	}
 	return len(s), 0

@@ -19,24 +19,24 @@
 	VPBLENDD $0xc0, Y6, Y5, Y5 \
 	VPBLENDD $0xf0, Y5, y, y
 
-// func proposeBlock(t *table, p *byte, n int) (offset int, proposals uint64)
+// func proposeBlocks(t *table, p *byte, n int, list *proposals)
 //
 // Each quarter of a register does what table.step does for eight bytes.
-TEXT ·proposeBlock(SB), NOSPLIT, $0-40
+TEXT ·proposeBlocks(SB), NOSPLIT, $0-32
 	MOVQ t+0(FP), AX
 	MOVQ p+8(FP), SI
 	MOVQ n+16(FP), CX
-	LEAQ const_lag(SI), DI
+	MOVQ list+24(FP), DI
 	MOVL $~const_pairMask, BX
+	XORL R12, R12
+	XORL R13, R13
 
 	VPCMPEQB Y8, Y8, Y8
 	VPSRLQ   $16, Y8, Y9           // the carry, in the first quarter: unseen
-	SUBQ     $32, SI
 
 	PCALIGN $32
 
 block:
-	ADDQ $32, SI
 	ENTRIES(0, Y0)
 	ENTRIES(2, Y1)
 	ENTRIES(4, Y2)
@@ -63,35 +63,21 @@ block:
 	VPCMPEQB  Y8, Y0, Y0
 	VPMOVMSKB Y0, DX
 
-	XORL $-1, DX
-	SUBQ $32, CX
-	JLE  last
-	TESTL DX, DX
-	JZ   block
-	JMP  done
+	// Store whole words, because a load that spans two stores is slow. R13 is the
+	// block's place in its word, 0 or 32, and R12 has the word so far.
+	NOTL    DX
+	SHLXQ   R13, DX, DX
+	ORQ     DX, R12
+	MOVQ    R12, (DI)
+	MOVQ    R13, DX
+	SHRQ    $2, DX
+	ADDQ    DX, DI
+	XORL    $32, R13
+	CMOVQEQ R13, R12
 
-last:
-	// The last positions are still in the carry. Finish them as if zeros
-	// followed, then drop the positions past the end.
-	MOVQ      (AX), R8
-	MOVQ      R8, R9
-	SHLQ      $16, R9
-	ORQ       R9, R8
-	SHLQ      $16, R9
-	ORQ       R9, R8
-	VMOVQ     R8, X0
-	VPOR      X0, X9, X0
-	VPCMPEQB  X8, X0, X0
-	VPMOVMSKB X0, R8
-	NOTL      R8
-	SHLQ      $32, R8
-	ORQ       R8, DX
-	ADDL      $(const_block+const_lag), CX
-	BZHIQ     CX, DX, DX
+	ADDQ $const_block, SI
+	DECQ CX
+	JNZ  block
 
-done:
 	VZEROUPPER
-	SUBQ DI, SI
-	MOVQ SI, offset+24(FP)
-	MOVQ DX, proposals+32(FP)
 	RET

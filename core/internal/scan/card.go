@@ -17,6 +17,11 @@ var cardMatcher = matcher{
 		number := slices.Concat(pattern{prefilter.Range('2', '6')}, run(digit, 3), between, run(digit, 4), between, run(digit, 1), between, run(digit, 1))
 		return append(notAfter(word, number), anywhere(slices.Concat(prefilter.Exact("%B"), run(digit, 13)))...)
 	},
+	// Parts of a UUID look like the start of a card number.
+	plausible: func(_ *Engine, s string, p int) bool {
+		continuesWord := is(at(s, p-1), dot|hyphen) && is(at(s, p-2), alnum) && at(s, p-3) != '\\'
+		return s[p] == '%' || !continuesWord
+	},
 	match: func(l *line, p int) int {
 		l.trackOne(p)
 		l.card(p)

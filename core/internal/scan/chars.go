@@ -170,25 +170,33 @@ func oneOf(c byte, chars string) bool {
 	return false
 }
 
-// wordSet is a set of lower-case words.
-type wordSet map[string]bool
+// wordSet is a set of lower-case words of up to 31 bytes. It is asked about many
+// words that it does not hold, so it is indexed by length and first letter, which
+// rules most of them out at once.
+type wordSet struct {
+	initials [32]uint32 // by length, a bit for the low five bits of each first letter
+	byLength [32][]string
+}
 
-func newWordSet(words string) wordSet {
-	set := wordSet{}
+func newWordSet(words string) *wordSet {
+	set := new(wordSet)
 	for w := range strings.FieldsSeq(words) {
-		set[w] = true
+		set.initials[len(w)] |= 1 << (w[0] % 32)
+		set.byLength[len(w)] = append(set.byLength[len(w)], w)
 	}
 	return set
 }
 
 // has reports whether the set holds w in any ASCII letter case.
-func (set wordSet) has(w string) bool {
-	var buf [24]byte
-	if len(w) > len(buf) {
+func (set *wordSet) has(w string) bool {
+	if len(w) == 0 || len(w) >= len(set.initials) || set.initials[len(w)]>>(w[0]%32)&1 == 0 {
 		return false
 	}
-	for i := range len(w) {
-		buf[i] = toLower(w[i])
+	first := toLower(w[0])
+	for _, member := range set.byLength[len(w)] {
+		if member[0] == first && beginsFold(w, 0, member) {
+			return true
+		}
 	}
-	return set[string(buf[:len(w)])]
+	return false
 }

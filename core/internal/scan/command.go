@@ -50,9 +50,13 @@ var commandMatcher = matcher{
 	afterString: (*line).quotedCommand,
 }
 
-// mayHaveFlag reports whether a hyphen begins a word on the line after s[p].
+// mayHaveFlag reports whether a program's name is at s[p], and a hyphen begins a
+// later word of its line.
 func mayHaveFlag(s string, p int) bool {
 	const reach = 512
+	if c, end := commandAt(s, p); c == nil || !is(at(s, end), blank|quote) && at(s, end) != '\\' || begins(s, end, `":`) {
+		return false
+	}
 	near := s[:min(len(s), p+reach)]
 	end := index(near, p, '\n')
 	for i := index(near[:end], p, '-'); i < end; i = index(near[:end], i+1, '-') {
@@ -67,7 +71,7 @@ func mayHaveFlag(s string, p int) bool {
 func commandAt(s string, p int) (*command, int) {
 	for i := range commands {
 		c := &commands[i]
-		if !begins(s, p, c.name) {
+		if at(s, p) != c.name[0] || !begins(s, p, c.name) {
 			continue
 		}
 		end := p + len(c.name)

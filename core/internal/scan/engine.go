@@ -52,14 +52,15 @@ type Engine struct {
 	phoneDigits PhoneDigits
 	classifier  *keys.Classifier
 	patterns    []Pattern
-	filter      *prefilter.Filter
+	filter      *prefilter.Filter // finds the plausible triggers
+	unscreened  *prefilter.Filter // finds them all
 
-	matchers     [maxMatchers]matcher // by tag; zero for those that are off
-	allTags      prefilter.Tags       // of the matchers that are on
-	screenedTags prefilter.Tags       // of those with a plausible function
-	afterString  []func(*line, string, quoted)
-	readers      []reader
-	shortEndings [32]uint32 // see keyAtEnd
+	matchers        [maxMatchers]matcher // by tag; zero for those that are off
+	allTags         prefilter.Tags       // of the matchers that are on
+	screenedTags    prefilter.Tags       // of those with a plausible function
+	afterStringTags prefilter.Tags       // of those with an afterString function
+	readers         []reader
+	shortEndings    [32]uint32 // see keyAtEnd
 }
 
 // New compiles cfg.
@@ -104,7 +105,7 @@ func (e *Engine) classify(name string) keys.Class {
 // tagsIn returns the tags of all the triggers in s, plausible or not.
 func (e *Engine) tagsIn(s string) prefilter.Tags {
 	var found prefilter.Tags
-	for p, tags := e.filter.Next(s, 0); tags != 0; p, tags = e.filter.Next(s, p+1) {
+	for p, tags := e.unscreened.Next(s, 0); tags != 0; p, tags = e.unscreened.Next(s, p+1) {
 		found |= tags
 	}
 	return found

@@ -71,7 +71,7 @@ func isReference(value string) bool {
 		return isFilePath(value)
 	}
 	for _, prefix := range referencePrefixes {
-		if strings.HasPrefix(value, prefix) {
+		if value[0] == prefix[0] && strings.HasPrefix(value, prefix) {
 			return !strings.ContainsAny(value, "@?&") && (prefix != "projects/" || strings.Contains(value, "/secrets/"))
 		}
 	}

@@ -1,6 +1,7 @@
 package scan
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/belay/belay/core/internal/keys"
@@ -15,7 +16,7 @@ var jwkMatcher = matcher{
 	detector: Key,
 	triggers: func(*Engine) []trigger {
 		list := notAfter(word, append(prefilter.Fold("kty"), set(word).Not()))
-		for label := range earlyJWKLabels {
+		for _, label := range earlyJWKLabels {
 			list = append(list, trigger{Pattern: prefilter.Exact(label + `": "`), NotAfter: prefilter.Of(`"`).Not()})
 		}
 		return list
@@ -34,13 +35,13 @@ var jwkMatcher = matcher{
 		case len(content) > len("kty") || str.end-str.start != len(content):
 		case strings.EqualFold(content, "kty"):
 			l.readJWK(str.start - 1)
-		case earlyJWKLabels[content] && begins(l.s, str.end, `": "`) && l.depth == 0:
+		case slices.Contains(earlyJWKLabels, content) && begins(l.s, str.end, `": "`) && l.depth == 0:
 			l.maskKeyMaterial(str.end + len(`": "`))
 		}
 	},
 }
 
-var earlyJWKLabels = newWordSet(`d dp dq k`)
+var earlyJWKLabels = []string{"d", "dp", "dq", "k"}
 
 // readJWK masks the private members of the key whose "kty" is at p.
 func (l *line) readJWK(p int) {

@@ -44,9 +44,17 @@ type field struct {
 // keyTriggers returns a trigger for each word that the vocabulary is found by.
 func keyTriggers(e *Engine) []trigger {
 	endsWord, gap := set(lowercase).Not(), set(alnum).Not()
-	var patterns []pattern
+	var list []trigger
 	add := func(a keys.Anchor, after ...prefilter.Set) {
-		patterns = append(patterns, append(foldedPattern(a.Word), after...))
+		p := append(foldedPattern(a.Word), after...)
+		if !a.First || !a.Short() || !is(a.Word[0], lowercase) {
+			list = append(list, trigger{Pattern: p})
+			return
+		}
+		// A short word ends many longer ones, so it is worth saying where it can begin.
+		capital := slices.Concat(prefilter.Exact(strings.ToUpper(a.Word[:1])), p[1:])
+		p[0] = prefilter.Of(a.Word[:1])
+		list = append(list, trigger{Pattern: p, NotAfter: set(lowercase)}, trigger{Pattern: capital})
 	}
 	seen := map[keys.Anchor]bool{}
 	for _, a := range e.classifier.Anchors() {
@@ -58,18 +66,17 @@ func keyTriggers(e *Engine) []trigger {
 		case has(a.Word+a.Next, nonASCII), a.Next == "" && !a.Short():
 			add(a)
 		case a.Next == "":
-			add(a, endsWord)
-			add(a, prefilter.Of("s"), endsWord)
+			add(a, endsWord.Or(prefilter.Of("s")))
 		default:
 			next := prefilter.Fold(a.Next)
 			add(a, next...)
 			add(a, slices.Concat(pattern{gap}, next)...)
-			add(a, slices.Concat(pattern{gap, gap}, next)...)
+			add(a, slices.Concat(prefilter.Exact("__"), next)...)
 		}
 	}
 	// The other names that readGroup knows are whole words of the vocabulary.
 	add(keys.Anchor{Word: "account"}, prefilter.Of(`":=\`))
-	return anywhere(patterns...)
+	return list
 }
 
 // noteShortEndings records the last two letters of each word whose trigger needs a
@@ -92,7 +99,7 @@ func (e *Engine) keyAtEnd(s string, from int) (int, prefilter.Tags) {
 	}
 	// Such a name matters as the value of a member, or as an element of a list.
 	start := skipBack(s, len(s), p-keys.MaxLen, nameChar|slash)
-	if start == 0 || start > p || !mayBeKey(e, unretained(s), p) {
+	if start == 0 || start > p || !isValueOrElement(s, start) {
 		return len(s), 0
 	}
 	return p, tagKey
@@ -130,22 +137,64 @@ func mayBeKey(e *Engine, s string, p int) bool {
 	if e.classifier.Continues(following) {
 		return true
 	}
-	endsPhrase := is(at(s, start-2), letter) && e.classifier.Continues(name[:skip(name, 0, alnum)])
-	if !class.Is(keys.Sensitive) {
-		mayHeadTable := has(name, dot) && (after == ']' || is(after, quote))
-		return endsPhrase || mayHeadTable || isGroupName(name) && opensGroup(s, end) || followsGroupName(s, start)
-	}
-	if after != ' ' {
-		return after != '/'
-	}
-	next := end + 1 + len(following)
-	isPlainWord := following != "" && all(following, letter) && (is(at(s, next), space) || at(s, next) == '.')
-	isFlagTagOrValue := name[0] == '-' || oneOf(before, "<:=/") || oneOf(at(s, start-2), ":=")
-	if !isPlainWord || isFlagTagOrValue || endsPhrase || class.Is(keys.Code) || sqlOperators.has(following) || is(at(s, next+1), quote) {
+	switch {
+	case e.endsPhrase(s, start, end, class):
 		return true
+	case !class.Is(keys.Sensitive):
+		mayHeadTable := (after == ']' || is(after, quote)) && has(name, dot)
+		return mayHeadTable || class.Is(keys.Lead) && opensGroup(s, end) && isGroupName(name) || followsGroupName(s, start)
+	case after == '/':
+		return false
+	case after == ' ':
+		next := end + 1 + len(following)
+		isPlainWord := following != "" && all(following, letter) && (is(at(s, next), space) || at(s, next) == '.')
+		if !isPlainWord || sqlOperators.has(following) || is(at(s, next+1), quote) {
+			return true
+		}
+	case after == ';' || after == ')' || is(after, control):
+	default:
+		return true
+	}
+	if name[0] == '-' || oneOf(before, "<(,") || class.Is(keys.Code) || isValueOrElement(s, start) {
+		return true
+	}
+	if class.Is(keys.Vague | keys.Qualified | keys.Generated) {
+		return false
 	}
 	_, _, hasValue := valueInSentence(s, start, end, class)
 	return hasValue
+}
+
+// endsPhrase reports whether the words before the name s[start:end] make it
+// sensitive, or change its class.
+func (e *Engine) endsPhrase(s string, start, end int, class keyClass) bool {
+	if !is(at(s, start-2), letter) || !e.classifier.Continues(s[start:skip(s, start, alnum)]) {
+		return false
+	}
+	const maxWord = 16
+	for range 2 {
+		if is(at(s, start-2), letter) {
+			start = skipBack(s, start-1, start-maxWord, letter)
+		}
+	}
+	longer := e.Keys.Class(s[start:end])
+	return longer.Is(keys.Sensitive) && (longer^class)&^keys.Plain != 0
+}
+
+// isValueOrElement reports whether the name at s[start] can be the value of a member
+// such as "name", an element of a list, or the right side of a comparison.
+func isValueOrElement(s string, start int) bool {
+	start = skipBack(s, start, start-2*keys.MaxLen, nameChar|slash)
+	last := skipBack(s, start, start-maxGap, blank) - 1
+	if at(s, last) != ':' {
+		return oneOf(at(s, last), "=>),-(<")
+	}
+	// An XML tag can have a namespace: <wsse:Password.
+	if at(s, skipBack(s, last, last-32, nameChar)-1) == '<' {
+		return true
+	}
+	label := memberAt(s, last).label(s)
+	return nameLabels.has(lastWord(label)) || strings.EqualFold(label, "kind")
 }
 
 // key handles the name that holds l.s[p], outside any string.

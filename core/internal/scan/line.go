@@ -47,7 +47,11 @@ type memo struct {
 	noCloser     [3]bool // for each kind of bracket, that a search for its end has failed
 	noClosingTag bool
 	unclosed     brackets // those that the last bare value left open
-	insertTo     int      // the end of the SQL that runInsert has read
+	trial        struct { // see decodesToNothing
+		end   int
+		clean bool
+	}
+	insertTo int // the end of the SQL that runInsert has read
 }
 
 type tristate uint8
@@ -110,15 +114,17 @@ func (l *line) scan(p int, tags prefilter.Tags) {
 	first, declined := len(l.edits), false
 	for tags != 0 && p < len(l.s) && l.allowance >= 0 {
 		from := p + 1
-		if l.hiddenFrom <= p && p < l.hiddenTo {
+		switch {
+		case l.hiddenFrom <= p && p < l.hiddenTo:
 			from = l.hiddenTo
-		} else if str, ok := l.stringAt(p); ok {
-			from = l.quoted(str, p, tags)
-		} else if tags&tagStyle != 0 && styledAt(l.s, p) {
+		case tags == tagEscape && l.decodesToNothing(p):
+		case l.inString(p):
+			from = l.quoted(l.quotes.last, p, tags)
+		case tags&tagStyle != 0 && styledAt(l.s, p):
 			l.edits = l.edits[:first]
 			l.scanUnstyled()
 			return
-		} else {
+		default:
 			before := len(l.edits)
 			ran := l.match(p, tags)
 			declined = declined || ran && len(l.edits) == before

@@ -3,7 +3,6 @@ package scan
 import (
 	"math/bits"
 	"slices"
-	"unsafe"
 
 	"github.com/belay/belay/core/internal/prefilter"
 )
@@ -54,8 +53,8 @@ type matcher struct {
 	// has read, and is not called again before that position. This keeps a line
 	// that is full of triggers from being read again from each one.
 	match func(l *line, p int) (readTo int)
-	// afterString, if set, is called for a double-quoted string with any trigger
-	// in it. There match sees only the string's content, while afterString gets
+	// afterString, if set, is called for a double-quoted string whose first trigger
+	// is this matcher's. There match sees only the string's content, while afterString gets
 	// the decoded content and the line around it.
 	afterString func(l *line, content string, str quoted)
 }
@@ -126,7 +125,7 @@ func (e *Engine) compileMatchers() {
 			e.screenedTags |= tag
 		}
 		if m.afterString != nil {
-			e.afterString = append(e.afterString, m.afterString)
+			e.afterStringTags |= tag
 		}
 		for _, t := range m.triggers(e) {
 			t.Tags = tag
@@ -136,7 +135,8 @@ func (e *Engine) compileMatchers() {
 	for _, p := range e.patterns {
 		all = append(all, trigger{Pattern: p.trigger, Tags: tagPattern})
 	}
-	e.filter = prefilter.New(all)
+	e.unscreened = prefilter.New(all)
+	e.filter = e.unscreened.Screened(e.screen)
 	e.noteShortEndings()
 }
 
@@ -146,31 +146,23 @@ const tagPattern prefilter.Tags = 1 << (maxMatchers - 1)
 // next returns the first plausible trigger at or after from, and its tags. With
 // none, the tags are zero.
 func (e *Engine) next(s string, from int) (int, prefilter.Tags) {
-	for {
-		p, tags := e.filter.Next(s, from)
-		if counting {
-			steps += p - from
-		}
-		if tags == 0 {
-			return e.keyAtEnd(s, from)
-		}
-		for rest := tags & e.screenedTags; rest != 0; rest &= rest - 1 {
-			i := bits.TrailingZeros32(uint32(rest))
-			if !e.matchers[i].plausible(e, unretained(s), p) {
-				tags &^= 1 << i
-			}
-		}
-		if tags != 0 {
-			return p, tags
-		}
-		from = p + 1
+	p, tags := e.filter.Next(s, from)
+	if counting {
+		steps += p - from
 	}
+	if tags == 0 {
+		return e.keyAtEnd(s, from)
+	}
+	return p, tags
 }
 
-// unretained returns s, for a call through a function value that does not keep
-// it. The compiler would otherwise assume that the call does, and move a caller's
-// buffer from the stack to the heap. The runtime's noescape works the same way.
-func unretained(s string) string {
-	hidden := [2]uintptr{uintptr(unsafe.Pointer(unsafe.StringData(s))), uintptr(len(s))}
-	return *(*string)(unsafe.Pointer(&hidden))
+// screen returns the tags whose matchers find the trigger at s[p] plausible.
+func (e *Engine) screen(s string, p int, tags prefilter.Tags) prefilter.Tags {
+	for rest := tags & e.screenedTags; rest != 0; rest &= rest - 1 {
+		i := bits.TrailingZeros32(uint32(rest)) % maxMatchers
+		if !e.matchers[i].plausible(e, s, p) {
+			tags &^= 1 << i
+		}
+	}
+	return tags
 }

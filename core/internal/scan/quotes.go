@@ -1,6 +1,7 @@
 package scan
 
 import (
+	"math/bits"
 	"strings"
 
 	"github.com/belay/belay/core/internal/prefilter"
@@ -83,6 +84,11 @@ func (l *line) stringAt(p int) (quoted, bool) {
 	return c.last, c.valid
 }
 
+func (l *line) inString(p int) bool {
+	_, ok := l.stringAt(p)
+	return ok
+}
+
 // quoted scans a string, and then lets the matchers read what is around it. Its
 // first trigger is at p. It returns where the scan goes on.
 func (l *line) quoted(str quoted, p int, tags prefilter.Tags) int {
@@ -111,8 +117,9 @@ func (l *line) quoted(str quoted, p int, tags prefilter.Tags) int {
 		return str.end
 	}
 	l.quotes = quoteCursor{pos: str.end + 1}
-	for _, read := range l.afterString {
-		read(l, content, str)
+	// A name can be spelled with escapes, and then its trigger was not seen.
+	for rest := (tags | tagKey) & l.afterStringTags; rest != 0; rest &= rest - 1 {
+		l.matchers[bits.TrailingZeros32(uint32(rest))%maxMatchers].afterString(l, content, str)
 	}
 	return str.end + 1
 }

@@ -20,6 +20,7 @@ var redisMatcher = matcher{
 		return notAfter(word, append(prefilter.Fold("auth"), endsWord),
 			prefilter.Fold("requirepass"), prefilter.Fold("masterauth"), prefilter.Fold("setuser"))
 	},
+	plausible: func(_ *Engine, s string, p int) bool { return !is(at(s, p-1), hyphen|dot) },
 	match: func(l *line, p int) int {
 		if !is(l.s[p], letter) || is(at(l.s, p-1), base64URL|dot) {
 			return p

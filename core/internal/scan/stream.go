@@ -99,7 +99,7 @@ func (st *Stream) Flush(dst []byte) []byte {
 // appends nothing.
 func (st *Stream) lines(dst []byte, text string, lazy bool) (_ []byte, unchanged bool) {
 	sc := &st.sc
-	known := len(sc.patterns) > 0 || sc.Known(text, sc.Local)
+	known := len(sc.patterns) > 0 || (sc.Local != nil || !sc.Values.Empty()) && sc.Known(text, sc.Local)
 	copied, counted := 0, 0
 	for start := 0; start < len(text); {
 		hit, tags := start, tagPattern

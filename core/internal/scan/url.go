@@ -23,16 +23,20 @@ const maxBrokenPassword = 256
 // maxPasswordBlanks is how many blanks a password with no quotes around it can have.
 const maxPasswordBlanks = 4
 
-// mayEndUserinfo reports whether a colon may precede the @ at s[p] in its word,
-// or a scheme shortly before that.
+// mayEndUserinfo reports whether a database's address follows the @ at s[p], or a
+// scheme stands shortly before it.
 func mayEndUserinfo(_ *Engine, s string, p int) bool {
-	i := p - 1
-	for ; i >= 0 && !is(s[i], space); i-- {
-		if c := s[i]; c == ':' || c == '@' {
+	word := backTo(s, p, p-maxBrokenPassword, space)
+	return word == p-maxBrokenPassword || isDSNAddress(s, p+1) || hasScheme(s[max(0, word-1-maxBrokenPassword):p])
+}
+
+func hasScheme(s string) bool {
+	for i := index(s, 0, '/'); i < len(s); i = index(s, i+1, '/') {
+		if at(s, i-1) == ':' && at(s, i+1) == '/' {
 			return true
 		}
 	}
-	return begins(s, p, "@tcp(") || begins(s, p, "@unix(") || strings.Contains(s[max(0, i-maxBrokenPassword):i+1], "://")
+	return false
 }
 
 // userinfo masks the passwords of the URLs and DSNs in the word that holds the

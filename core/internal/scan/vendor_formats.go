@@ -46,7 +46,7 @@ var vendorFormats = []vendorFormat{
 	{vendor: "EasyPost", prefixes: "EZAK EZTK", body: alnum, min: 54},
 	{vendor: "Elastic", prefixes: "essu_", body: base64URL | base64Sign, min: 60},
 	{vendor: "Facebook", prefixes: "EAA", body: alnum, min: 100, mixed: true},
-	{vendor: "Facebook", prefixes: "#| #%", body: base64URL, min: 27, mixed: true, lead: digit, minLead: 14},
+	{vendor: "Facebook", prefixes: "#|", body: base64URL, min: 27, mixed: true, lead: digit, minLead: 14},
 	{vendor: "Figma", prefixes: "figd_", body: base64URL, min: 38},
 	{vendor: "Flutterwave", prefixes: "FLWSECK_TEST- FLWSECK- FLWPUBK_TEST-", body: alnum | hyphen, min: 12},
 	{vendor: "Fly.io", prefixes: "fo1_", body: base64URL, min: 43},

@@ -91,6 +91,13 @@ func hexValue(s string, i, n int) (r rune, ok bool) {
 
 var unitStarts = [256]encoding{'\\': escapes, '%': percents, '\x1b': styles, 0xc5: styles, 0xe2: styles}
 
+func nextUnitStart(s string, i int, enc encoding) int {
+	for uint(i) < uint(len(s)) && unitStarts[s[i]]&enc == 0 {
+		i++
+	}
+	return i
+}
+
 // nextUnit returns the position, width and meaning of the first unit from i on.
 // With none, the position is len(s).
 func nextUnit(buf *[utf8.UTFMax]byte, s string, i int, enc encoding) (pos, width int, meaning []byte) {
@@ -100,8 +107,11 @@ func nextUnit(buf *[utf8.UTFMax]byte, s string, i int, enc encoding) (pos, width
 			if i == len(s) {
 				break
 			}
-		} else if unitStarts[s[i]]&enc == 0 {
-			continue
+		} else {
+			i = nextUnitStart(s, i, enc)
+			if i == len(s) {
+				break
+			}
 		}
 		switch r, isByte, width := unit(s, i, enc); {
 		case width == 0:
@@ -148,6 +158,23 @@ var styleMatcher = matcher{
 	triggers: func(*Engine) []trigger {
 		return anywhere(prefilter.Exact("\x1b["), prefilter.Exact(longS), prefilter.Exact(kelvin))
 	},
+}
+
+// decodesToNothing reports whether the stretch between quotes that holds the escape
+// at p has no trigger and no known value once it is decoded. That is true of most,
+// and is far quicker to find out than to scan the stretch.
+func (l *line) decodesToNothing(p int) bool {
+	if p < l.trial.end {
+		return l.trial.clean
+	}
+	if l.depth == maxDepth || len(l.patterns) > 0 {
+		return false
+	}
+	start, end := previousQuote(l.s, p)+1, nextQuote(l.s, p, '"')
+	text := l.undo(l.s[start:end], escapes|percents)
+	_, tags := l.next(text, 0)
+	l.trial.end, l.trial.clean = end, tags == 0 && !l.Known(text, l.Local)
+	return l.trial.clean
 }
 
 // encoded scans the decoded form of the stretch between quotes that holds p.
