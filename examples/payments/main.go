@@ -11,14 +11,11 @@ import (
 	"errors"
 	"flag"
 	"log/slog"
-	"net/http"
 	"os"
 	"os/signal"
 	"syscall"
-	"time"
 
 	"github.com/redis/go-redis/v9"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/belay/belay/core/redact"
 	"github.com/belay/belay/examples/payments/service"
@@ -36,7 +33,7 @@ func main() {
 
 func run() error {
 	config := service.Config{Processor: new(service.Sandbox), Log: slog.NewJSONHandler(os.Stderr, nil), Callers: service.SampleCallers()}
-	addr := flag.String("addr", "localhost:8080", "where to listen")
+	flag.StringVar(&config.Addr, "addr", "localhost:8080", "where to listen")
 	redisAddr := flag.String("redis", "", "the address of Redis, for shared counters and quick replays")
 	flag.StringVar(&config.Database, "database", "payments.db", "a SQLite file, or a postgres:// URL")
 	flag.StringVar(&config.RuleFile, "rules", "rules.yaml", "the rule file")
@@ -54,16 +51,8 @@ func run() error {
 	}
 	defer payments.Close()
 
-	server := &http.Server{Addr: *addr, Handler: payments, ReadTimeout: 10 * time.Second}
-	group, running := errgroup.WithContext(ctx)
-	group.Go(func() error { return payments.Run(running) })
-	group.Go(server.ListenAndServe)
-	group.Go(func() error {
-		<-running.Done()
-		return server.Shutdown(context.WithoutCancel(running))
-	})
-	slog.Info("listening", "addr", *addr)
-	if err := group.Wait(); !errors.Is(err, context.Canceled) && !errors.Is(err, http.ErrServerClosed) {
+	slog.Info("listening", "addr", config.Addr)
+	if err := payments.Run(ctx); !errors.Is(err, context.Canceled) {
 		return err
 	}
 	return nil

@@ -16,6 +16,10 @@ CREATE TABLE IF NOT EXISTS payments (
 	id TEXT PRIMARY KEY, tenant TEXT NOT NULL, account TEXT NOT NULL, amount BIGINT NOT NULL,
 	currency TEXT NOT NULL, description TEXT NOT NULL, state TEXT NOT NULL, version INTEGER NOT NULL
 );
+-- The amounts of the charges that are under way, which a report would add to what an account has spent.
+CREATE TABLE IF NOT EXISTS reservations (
+	payment TEXT PRIMARY KEY, tenant TEXT NOT NULL, account TEXT NOT NULL, amount BIGINT NOT NULL
+);
 -- It has no unique key, so an event that was applied twice would show.
 CREATE TABLE IF NOT EXISTS ledger (
 	payment TEXT NOT NULL, version INTEGER NOT NULL, amount BIGINT NOT NULL, currency TEXT NOT NULL

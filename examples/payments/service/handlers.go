@@ -1,7 +1,6 @@
 package service
 
 import (
-	"context"
 	"crypto/rand"
 	"database/sql"
 	"encoding/json"
@@ -48,32 +47,18 @@ func (s *Service) charge(w http.ResponseWriter, r *http.Request) {
 		refuse(w, http.StatusBadRequest, "A charge needs a positive amount, a currency of three letters and a source. Its description is text of up to 1,000 bytes.")
 		return
 	}
-	p, err := s.chargeOnce(ctx, p, redact.NewSecret(r.PostFormValue("source")))
+	p, err := s.pay(ctx, p, redact.NewSecret(r.PostFormValue("source")))
 	switch {
+	case errors.Is(err, idempotent.ErrOutcomeUnknown):
+		// The card may have been charged, so the key is held. The reconciler finds out.
+		web.Log(ctx).Error("the processor did not answer", "error", err)
+		refuse(w, http.StatusGatewayTimeout, "The outcome is not known yet. Retry later with the same key.")
 	case errors.Is(err, ErrDeclined):
 		web.KeepResponse(ctx) // A retry must not present the card again.
 		refuse(w, http.StatusPaymentRequired, "The card was declined.")
-	case err != nil:
-		web.HoldKey(ctx) // The card may have been charged. Reconcile finds out.
-		web.Log(ctx).Error("the processor did not answer", "error", err)
-		refuse(w, http.StatusGatewayTimeout, "The outcome is not known yet. Retry later with the same key.")
 	default:
-		answer(w, r, p, s.insert(ctx, p))
+		answer(w, r, p, err)
 	}
-}
-
-// chargeOnce calls the processor before the transaction begins, so that it holds no
-// connection while it waits.
-func (s *Service) chargeOnce(ctx context.Context, p Payment, card redact.Secret) (Payment, error) {
-	ctx, cancel := context.WithTimeout(ctx, s.processorTimeout())
-	defer cancel()
-	key := idempotent.ScopedKey(ctx)
-	if idempotent.Attempt(ctx) > 1 { // An earlier try may have died after the charge.
-		if charged, found, err := s.config.Processor.Find(ctx, key); found || err != nil {
-			return charged, err
-		}
-	}
-	return p, s.config.Processor.Charge(ctx, key, p, card)
 }
 
 func (s *Service) show(w http.ResponseWriter, r *http.Request) {

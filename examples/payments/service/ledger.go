@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/belay/belay/core/idempotent"
-	"github.com/belay/belay/core/sqlstore"
 )
 
 // post enters an event in the ledger. The row commits with the message's key.
@@ -24,11 +23,7 @@ func (s *Service) post(ctx context.Context, m idempotent.Message) error {
 	if !moves {
 		return nil
 	}
-	tx, err := sqlstore.Tx(ctx)
-	if err != nil {
-		return err
-	}
-	_, err = tx.ExecContext(ctx, `INSERT INTO ledger VALUES ($1, $2, $3, $4)`, p.ID, p.Version, amount, p.Currency)
+	_, err := s.db.ExecContext(ctx, `INSERT INTO ledger VALUES ($1, $2, $3, $4)`, p.ID, p.Version, amount, p.Currency)
 	return err
 }
 

@@ -8,7 +8,6 @@ import (
 	"fmt"
 
 	"github.com/belay/belay/core/idempotent"
-	"github.com/belay/belay/core/sqlstore"
 	"github.com/belay/belay/core/web"
 )
 
@@ -49,12 +48,9 @@ func (s *Service) find(ctx context.Context, id string) (Payment, error) {
 
 // insert writes the payment and its event, which commit together with the request's key.
 func (s *Service) insert(ctx context.Context, p Payment) error {
-	tx, err := sqlstore.Tx(ctx)
+	_, err := s.db.ExecContext(ctx, `INSERT INTO payments VALUES ($1, $2, $3, $4, $5, $6, $7, $8)`,
+		p.ID, p.Tenant, p.Account, p.Amount, p.Currency, p.Description, p.State, p.Version)
 	if err != nil {
-		return err
-	}
-	if _, err := tx.ExecContext(ctx, `INSERT INTO payments VALUES ($1, $2, $3, $4, $5, $6, $7, $8)`,
-		p.ID, p.Tenant, p.Account, p.Amount, p.Currency, p.Description, p.State, p.Version); err != nil {
 		return err
 	}
 	return s.announce(ctx, p)
@@ -66,11 +62,7 @@ func (s *Service) move(ctx context.Context, p Payment, to State) (Payment, error
 	if nextState[p.State] != to {
 		return p, fmt.Errorf("%w from %s to %s", errConflict, p.State, to)
 	}
-	tx, err := sqlstore.Tx(ctx)
-	if err != nil {
-		return p, err
-	}
-	err = tx.QueryRowContext(ctx, `UPDATE payments SET state = $1, version = version + 1 WHERE id = $2 AND version = $3 RETURNING state, version`,
+	err := s.db.QueryRowContext(ctx, `UPDATE payments SET state = $1, version = version + 1 WHERE id = $2 AND version = $3 RETURNING state, version`,
 		to, p.ID, p.Version).Scan(&p.State, &p.Version)
 	if errors.Is(err, sql.ErrNoRows) {
 		return p, fmt.Errorf("%w, because another request has just changed it", errConflict)

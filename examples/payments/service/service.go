@@ -24,6 +24,7 @@ import (
 	"github.com/belay/belay/core/ratelimit"
 	"github.com/belay/belay/core/redact"
 	"github.com/belay/belay/core/rules"
+	"github.com/belay/belay/core/runner"
 	"github.com/belay/belay/core/sqlstore"
 	"github.com/belay/belay/core/web"
 	"github.com/belay/belay/nethttpmw"
@@ -41,6 +42,8 @@ type Config struct {
 	// Log receives records once they are redacted.
 	Log slog.Handler
 
+	// Addr, unless it is empty, is where [Service.Run] serves the API.
+	Addr string
 	// Redis, unless it is nil, shares the counters and answers replays.
 	Redis       redis.UniversalClient
 	RedisPrefix string
@@ -55,12 +58,13 @@ type Config struct {
 	Redeliveries int
 }
 
-// Service serves the API and /metrics. Its background work needs [Service.Run].
+// Service serves the API, /metrics and /ready. Its background work needs [Service.Run].
 type Service struct {
 	http.Handler
 	config   Config
 	log      *slog.Logger
-	db       *sql.DB
+	db       *sql.DB // joined: inside an effect, its statements commit with the key
+	runner   *runner.Runner
 	store    *sqlstore.Store
 	outbox   *sqlstore.Outbox
 	letters  *sqlstore.DeadLetters
@@ -85,7 +89,7 @@ func (s *Service) open(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.db, s.closers = db, append(s.closers, db.Close)
+	s.closers = append(s.closers, db.Close)
 	if err := migrate(ctx, db, dialect); err != nil {
 		return err
 	}
@@ -117,6 +121,8 @@ func (s *Service) open(ctx context.Context) error {
 
 	// A held key is reconciled after its lease, by when a late charge should have landed.
 	s.store = sqlstore.New(db, dialect, sqlstore.WithLease(3*s.processorTimeout()))
+	s.db = sqlstore.Join(s.store)
+	s.closers = append(s.closers, s.db.Close)
 	tiers := []idempotent.TieredOption{idempotent.WithLocalCache(4 << 20)}
 	counters := []ratelimit.Option{ratelimit.WithLogger(s.log), tel.RateLimit()}
 	if client := s.config.Redis; client != nil {
@@ -135,6 +141,8 @@ func (s *Service) open(ctx context.Context) error {
 	s.consumer = idempotent.NewConsumer(tel.Store("messages", s.store), idempotent.MessageID, s.post,
 		idempotent.WithName("ledger"), idempotent.WithDeadLetter(s.letters.Add), idempotent.WithMessageHook(s.logStep), tel.Consumer())
 
+	s.runner = s.newRunner()
+
 	guards := []func(http.Handler) http.Handler{
 		s.authenticate,
 		nethttpmw.RateLimit(limiter),
@@ -147,8 +155,9 @@ func (s *Service) open(ctx context.Context) error {
 	mux.Handle("POST /v1/charges/{id}/capture", chain(s.moveTo(Captured), guards))
 	mux.Handle("POST /v1/charges/{id}/refund", chain(s.moveTo(Refunded), guards))
 	mux.Handle("GET /metrics", sdk.metrics)
+	mux.Handle("GET /ready", s.runner)
 	logged := nethttpmw.Logger(s.log, belayotel.WithTraceID(), web.WithRequestHeaders("Authorization"), web.WithBodies(1024),
-		web.WithSkip(func(r *http.Request) bool { return r.URL.Path == "/metrics" }))(mux)
+		web.WithSkip(func(r *http.Request) bool { return r.URL.Path == "/metrics" || r.URL.Path == "/ready" }))(mux)
 	s.Handler = otelhttp.NewHandler(logged, name, otelhttp.WithTracerProvider(sdk.tracers), otelhttp.WithPropagators(propagation.TraceContext{}))
 	return nil
 }
