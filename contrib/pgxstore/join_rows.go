@@ -1,8 +1,10 @@
 package pgxstore
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
+	"math"
 	"reflect"
 	"slices"
 
@@ -26,12 +28,22 @@ type bufferedRows struct {
 	tag      pgconn.CommandTag
 	err      error
 
-	left    int      // rows
-	data    []byte   // their values, one after another
-	lengths []int32  // of each value, or -1 for NULL
+	left int // rows
+	// blocks hold the rows, so that none is copied as more are read. Each value is its length in four
+	// bytes, or nullLength, and then its bytes.
+	blocks  [][]byte
 	current [][]byte // nil before the first row and after the last
+
+	// scanRow is the method scan, and dest its argument. A closure would cost each row an allocation.
+	scanRow func() error
+	dest    []any
 	plans   []scanPlan
 }
+
+const (
+	nullLength   = math.MaxUint32
+	maxBlockSize = 16 << 10
+)
 
 type scanPlan struct {
 	pgtype.ScanPlan
@@ -42,23 +54,39 @@ type scanPlan struct {
 func (r *bufferedRows) fill(source pgx.Rows, room *int64) error {
 	defer source.Close()
 	r.Rows, r.types, r.fields = source, source.TypeMap(), slices.Clone(source.FieldDescriptions())
-	r.data = []byte{} // An empty value is not NULL.
 	for source.Next() {
-		r.left++
-		for _, value := range source.RawValues() {
-			length := int32(len(value))
-			if value == nil {
-				length = -1
-			}
-			r.data, r.lengths = append(r.data, value...), append(r.lengths, length)
-			*room -= int64(len(value)) + 4
-		}
+		*room -= int64(r.add(source.RawValues()))
 		if *room < 0 {
 			return fmt.Errorf("pgxstore: %w; read it in pages or through sqlstore.Outside, or see sqlstore.WithMaxResultSize", driver.ErrResultTooLarge)
 		}
 	}
 	r.tag = source.CommandTag()
 	return source.Err()
+}
+
+// add appends a row, and returns its size.
+func (r *bufferedRows) add(values [][]byte) (size int) {
+	for _, value := range values {
+		size += 4 + len(value)
+	}
+	var block []byte
+	if n := len(r.blocks); n > 0 {
+		block = r.blocks[n-1]
+	}
+	if block == nil || cap(block)-len(block) < size {
+		block = make([]byte, 0, max(size, min(4*cap(block), maxBlockSize)))
+		r.blocks = append(r.blocks, nil)
+	}
+	for _, value := range values {
+		length := uint32(len(value))
+		if value == nil {
+			length = nullLength
+		}
+		block = append(binary.BigEndian.AppendUint32(block, length), value...)
+	}
+	r.blocks[len(r.blocks)-1] = block
+	r.left++
+	return size
 }
 
 func (r *bufferedRows) Next() bool {
@@ -70,17 +98,22 @@ func (r *bufferedRows) Next() bool {
 	if r.current == nil {
 		r.current = make([][]byte, len(r.fields))
 	}
-	for i, length := range r.lengths[:len(r.current)] {
-		r.current[i] = nil
-		if length >= 0 {
-			r.current[i], r.data = r.data[:length:length], r.data[length:]
+	if len(r.blocks[0]) == 0 && len(r.blocks) > 1 {
+		r.blocks = r.blocks[1:]
+	}
+	rest := r.blocks[0]
+	for i := range r.current {
+		length := binary.BigEndian.Uint32(rest)
+		r.current[i], rest = nil, rest[4:]
+		if length != nullLength {
+			r.current[i], rest = rest[:length:length], rest[length:]
 		}
 	}
-	r.lengths = r.lengths[len(r.current):]
+	r.blocks[0] = rest
 	return true
 }
 
-func (r *bufferedRows) Close() { r.left, r.data, r.lengths, r.current = 0, nil, nil, nil }
+func (r *bufferedRows) Close() { r.left, r.blocks, r.current = 0, nil, nil }
 
 func (r *bufferedRows) Err() error                                   { return r.err }
 func (r *bufferedRows) CommandTag() pgconn.CommandTag                { return r.tag }
@@ -115,13 +148,14 @@ func (r *bufferedRows) Scan(dest ...any) error {
 		return r.endOn(fmt.Errorf("pgxstore: the row has %d columns, and Scan was given %d places", len(r.fields), len(dest)))
 	}
 	if r.plans == nil {
-		r.plans = make([]scanPlan, len(dest))
+		r.plans, r.scanRow = make([]scanPlan, len(dest)), r.scan
 	}
-	return r.endOn(r.joined.Exclusive(func() error { return r.scan(dest) }))
+	r.dest = dest
+	return r.endOn(r.joined.Exclusive(r.scanRow))
 }
 
-func (r *bufferedRows) scan(dest []any) error {
-	for i, target := range dest {
+func (r *bufferedRows) scan() error {
+	for i, target := range r.dest {
 		if target == nil {
 			continue
 		}

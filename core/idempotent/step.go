@@ -92,7 +92,8 @@ func runStep[T any](ctx context.Context, call *stepCall, do func(context.Context
 //
 // find asks the other system about the step, whose key is [ScopedKey]. If find reports that
 // the step acted, its result becomes the step's. Otherwise Step runs it again, with the same
-// key. If the other system ignores a repeated key, find can simply report false.
+// key. If the other system ignores a repeated key, find can simply report false. If find fails,
+// the step stays as it was, and the next attempt can ask again.
 //
 // What the step wrote to a SQL store was rolled back. If the step acted, find must write that
 // again, and it commits together with the result.
@@ -108,7 +109,7 @@ func RecoverStep[T any](ctx context.Context, name string, find func(context.Cont
 		return nil
 	}
 	return call.run(ctx, stepRun{
-		before: started, ifFailed: started, key: started.Key, attempt: started.Attempts,
+		before: started, onlyAsks: true, key: started.Key, attempt: started.Attempts,
 		work: func(ctx context.Context) (steps.Entry, error) {
 			value, acted, err := find(ctx)
 			if err != nil || !acted {

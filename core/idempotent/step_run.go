@@ -73,6 +73,8 @@ type stepRun struct {
 	before steps.Entry
 	// ifFailed is stored if work fails without having acted.
 	ifFailed steps.Entry
+	// onlyAsks is true if work cannot act, so that its failure leaves nothing more in doubt.
+	onlyAsks bool
 	// key and attempt are for work's context.
 	key     string
 	attempt int
@@ -142,6 +144,8 @@ func (c *stepCall) run(ctx context.Context, r stepRun) error {
 			return fmt.Errorf("the step %q ran, but storing its outcome failed: %w", c.entry.Name, err)
 		}
 		return nil
+	case r.onlyAsks:
+		return fmt.Errorf("recovering the step %q: %w", c.entry.Name, err)
 	case worked, mayHaveActed(err), r.ifFailed.InDoubt():
 		return c.unknown(err)
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/belay/belay/core/internal/ctxval"
 	"github.com/belay/belay/core/internal/join"
+	"github.com/belay/belay/core/internal/safelog"
 	"github.com/belay/belay/core/internal/sqldb"
 	"github.com/belay/belay/core/internal/steps"
 	"github.com/belay/belay/core/sqlstore/driver"
@@ -93,6 +94,7 @@ func (s *Store) locate(ctx context.Context) join.Place {
 		if e := found.ofStore(s); e != nil {
 			return join.Place{Scope: e.scope(ctx)}
 		}
+		s.warnOfTwin(ctx, found.store)
 	case leftTx:
 		place := join.Place{Outside: true}
 		if e := found.left.ofStore(s); e != nil && s.db.Traits.SingleWriter && e.open() != nil {
@@ -101,6 +103,17 @@ func (s *Store) locate(ctx context.Context) join.Place {
 		return place
 	}
 	return join.Place{}
+}
+
+// warnOfTwin warns, once, of a statement that misses an effect's transaction only because the effect's
+// store is not the one that was joined. Another pool may be another database, where that is as it should be.
+func (s *Store) warnOfTwin(ctx context.Context, other *Store) {
+	mine, isSQL := s.db.Pool.(*sqldb.Pool)
+	theirs, otherIsSQL := other.db.Pool.(*sqldb.Pool)
+	if isSQL && otherIsSQL && mine.DB == theirs.DB && !s.warnedOfTwin.Swap(true) {
+		safelog.Logger(nil).WarnContext(ctx, "sqlstore: a joined statement runs outside its effect's transaction, "+
+			"because the effect belongs to another store on the same pool; make one store, and join that")
+	}
 }
 
 // InTx calls do with a transaction such as an effect has, for work that has no key. [Tx], [Join],

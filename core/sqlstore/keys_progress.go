@@ -77,14 +77,18 @@ func (r *row) readProgress(format int64) error {
 		}
 	}
 
-	isHolder := func(token *int64) bool { return token != nil && *token == r.holder }
-	if isHolder(r.progress.ReleasedBy) && !r.now.After(r.LeaseUntil) {
+	if r.released() && !r.now.After(r.LeaseUntil) {
 		r.LeaseUntil = r.now.Add(-1)
 	}
-	heldAndIdle := r.OutcomeUnknown && !isHolder(r.progress.Reconciler)
+	heldAndIdle := r.OutcomeUnknown && !r.isHeldBy(r.progress.Reconciler)
 	r.Stuck = r.State == Pending && (heldAndIdle || r.now.After(r.LeaseUntil))
 	return nil
 }
+
+// released reports whether a pending record's holder has failed, and not died.
+func (r row) released() bool { return r.isHeldBy(r.progress.ReleasedBy) }
+
+func (r row) isHeldBy(token *int64) bool { return token != nil && *token == r.holder }
 
 // heldProgress is a holder's copy of its record's progress.
 type heldProgress struct {

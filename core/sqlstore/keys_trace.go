@@ -22,7 +22,9 @@ func traceToken(token int64) int64 { return token ^ 1 }
 func (r row) isTrace() bool { return r.State == Failed && r.LeaseUntil.UnixMilli() == 0 }
 
 // abandoned reports whether a record that can be claimed was left by a holder that died.
-func (r row) abandoned() bool { return r.found && !r.expired() && (r.running() || r.isTrace()) }
+func (r row) abandoned() bool {
+	return r.found && !r.expired() && (r.running() && !r.released() || r.isTrace())
+}
 
 // applyFlags changes the verdict on r as the operation's flags ask.
 func (h *holder) applyFlags(r row, v verdict) verdict {
@@ -48,8 +50,9 @@ func (h *holder) claimDurably(ctx context.Context) (verdict, error) {
 			return err
 		}
 		v = h.judge(r)
-		if r.abandoned() && !r.leased() {
-			// It is a trace already. Its holder may be alive, which only the row's lock can tell.
+		if r.abandoned() && !r.leased() || r.released() {
+			// It is a trace already, or its steps keep it pending. Its holder may be alive, which
+			// only the row's lock can tell.
 			v = verdict{attempt: r.Attempts}
 			return nil
 		}

@@ -23,6 +23,8 @@ type Store struct {
 	db      *sqldb.DB
 	queries queries
 	gates   keyGates
+
+	warnedOfTwin atomic.Bool
 	// recentBatchFailures is how many more batches set a savepoint for each effect.
 	recentBatchFailures atomic.Int32
 }

@@ -6,6 +6,7 @@ import (
 	"database/sql"
 	"fmt"
 	"runtime/debug"
+	"strings"
 	"sync/atomic"
 
 	"github.com/belay/belay/core/internal/ctxval"
@@ -54,20 +55,42 @@ func (h *txHooks) Fail(cause error) { h.effect.fail(cause) }
 
 const defaultMaxResultSize = 64 << 20
 
-// joinSettings has what each database does unless it is told otherwise.
-var joinSettings = dialect.Variants[join.Settings]{
-	Postgres: join.Settings{Isolation: sql.LevelReadCommitted, ErrorsAbort: true},
-	MySQL:    join.Settings{Isolation: sql.LevelRepeatableRead},
-	SQLite:   join.Settings{Isolation: sql.LevelSerializable},
-}
+var errorsAbort = dialect.Variants[bool]{Postgres: true}
 
 func (h *txHooks) Settings() join.Settings {
 	db := h.effect.store.db
-	settings := joinSettings.For(db.Dialect)
-	settings.Isolation = cmp.Or(db.Isolation, settings.Isolation)
-	settings.StatementSavepoints = db.StatementSavepoints
-	settings.MaxResultSize = cmp.Or(db.MaxResultSize, defaultMaxResultSize)
-	return settings
+	return join.Settings{
+		ErrorsAbort:         errorsAbort.For(db.Dialect),
+		StatementSavepoints: db.StatementSavepoints,
+		MaxResultSize:       cmp.Or(db.MaxResultSize, defaultMaxResultSize),
+	}
+}
+
+// selectIsolation selects a name, and then the level of a transaction that was begun with the default.
+var selectIsolation = dialect.Variants[string]{
+	Postgres: "SELECT 'level', current_setting('transaction_isolation')",
+	MySQL:    "SHOW SESSION VARIABLES WHERE Variable_name IN ('transaction_isolation', 'tx_isolation')",
+	SQLite:   "SELECT 'level', 'serializable'",
+}
+
+// Isolation asks the database unless the store chose the level, since a server's default is a setting.
+func (h *txHooks) Isolation(ctx context.Context) (sql.IsolationLevel, error) {
+	db := h.effect.store.db
+	if db.Isolation != sql.LevelDefault {
+		return db.Isolation, nil
+	}
+	tx, err := h.Tx(ctx)
+	if err != nil {
+		return 0, err
+	}
+	var name string
+	err = tx.Query(ctx, func(r driver.Row) error { return r.Scan(new(string), &name) }, selectIsolation.For(db.Dialect))
+	for _, level := range []sql.IsolationLevel{sql.LevelSerializable, sql.LevelRepeatableRead, sql.LevelReadCommitted} {
+		if strings.EqualFold(strings.ReplaceAll(name, "-", " "), level.String()) {
+			return level, err
+		}
+	}
+	return sql.LevelReadUncommitted, err
 }
 
 func (h *txHooks) EndsTx(err error) bool {

@@ -1,13 +1,17 @@
 package jointests
 
 import (
+	"bytes"
 	"context"
 	"database/sql"
 	"errors"
 	"fmt"
+	"log/slog"
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -374,4 +378,57 @@ func interleave(ctx context.Context, f *fixture, random *rand.Rand) (kept []stri
 		end(0, true)
 	}
 	return kept
+}
+
+func TestTheIsolationLevelIsTheServersAndNotAGuess(t *testing.T) {
+	database := testenv.Postgres(t)
+	database.DSN += "&default_transaction_isolation=repeatable%20read"
+	for _, f := range []*fixture{newFixture(t, database), newFixture(t, testenv.MySQL(t))} {
+		f.must(f.do(func(ctx context.Context) error {
+			tx, err := f.db.BeginTx(ctx, &sql.TxOptions{Isolation: sql.LevelRepeatableRead})
+			f.must(err)
+			return tx.Commit()
+		}))
+	}
+}
+
+func TestTwoStoresOnOnePoolAreWarnedOf(t *testing.T) {
+	var log bytes.Buffer
+	defer slog.SetDefault(slog.Default())
+	slog.SetDefault(slog.New(slog.NewTextHandler(&log, nil)))
+	f := newFixture(t, testenv.SQLite(t))
+	f.must(f.with(t).do(func(ctx context.Context) error { return errors.Join(add(ctx, f.db, "a"), add(ctx, f.db, "b")) }))
+	if strings.Count(log.String(), "another store") != 1 {
+		t.Errorf("the log has:\n%s", &log)
+	}
+}
+
+// Two effects take two rows in opposite orders. The one that loses ignores the error.
+func TestAnEffectThatLosesADeadlockFails(t *testing.T) {
+	for _, database := range []testenv.Database{testenv.Postgres(t), testenv.MySQL(t)} {
+		f := newFixture(t, database, sqlstore.WithStatementSavepoints())
+		var first, both sync.WaitGroup
+		var failures atomic.Int32
+		first.Add(2)
+		for _, names := range [][]string{{"a", "b"}, {"b", "a"}} {
+			both.Go(func() {
+				var lost error
+				err := f.do(func(ctx context.Context) error {
+					err := add(ctx, f.db, names[0])
+					first.Done()
+					first.Wait()
+					lost = add(ctx, f.db, names[1])
+					return err
+				})
+				if sqlstore.IsRetryable(lost) && err != nil {
+					failures.Add(1)
+				}
+			})
+		}
+		both.Wait()
+		if failures.Load() != 1 {
+			t.Errorf("on %s, %d effects failed", database.Dialect, failures.Load())
+		}
+		f.wantItems("a b")
+	}
 }

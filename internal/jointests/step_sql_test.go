@@ -5,11 +5,13 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/belay/belay/core/idempotent"
 	"github.com/belay/belay/core/sqlstore"
+	"github.com/belay/belay/core/sqlstore/driver"
 	"github.com/belay/belay/internal/testenv"
 )
 
@@ -247,5 +249,57 @@ func TestAReconcilerSeesTheSteps(t *testing.T) {
 			})
 			retry(s, "reserve1 charge1 ship1")
 		},
+	})
+}
+
+// A holder whose lease has run out saves a step just as another claims the key: after the claim has read
+// the record, and before it writes.
+func TestAClaimDoesNotOverwriteAStepThatItDidNotSee(t *testing.T) {
+	f := newFixture(t, testenv.SQLite(t))
+	s := newSaga(t, f.store)
+	s.op.Source = "test"
+	s.attempt(errLater, func(ctx context.Context) error { return errors.Join(s.step(ctx, "reserve", nil), errLater) })
+	var before, after []byte
+	f.must(f.pool.QueryRowContext(t.Context(), "SELECT value FROM belay_idempotency").Scan(&before))
+	s.attempt(errLater, func(ctx context.Context) error { return errors.Join(s.step(ctx, "charge", nil), errLater) })
+	f.must(f.pool.QueryRowContext(t.Context(), "SELECT value FROM belay_idempotency").Scan(&after))
+	setValue := func(value []byte) {
+		_, err := f.pool.ExecContext(t.Context(), "UPDATE belay_idempotency SET value = ?, lease_until = 0", value)
+		f.must(err)
+	}
+
+	setValue(before)
+	s.store = sqlstore.NewWithDriver(interceptedPool{sqlstore.DriverPool(f.store), sync.OnceFunc(func() { setValue(after) })}, sqlstore.SQLite)
+	s.attempt(nil, func(ctx context.Context) error { return s.step(ctx, "charge", nil) })
+	s.wantRan("reserve1 charge1")
+}
+
+// interceptedPool calls beforeWrite before each statement that is not a query.
+type interceptedPool struct {
+	driver.Pool
+	beforeWrite func()
+}
+
+func (p interceptedPool) Exec(ctx context.Context, query string, args ...any) (int64, error) {
+	p.beforeWrite()
+	return p.Pool.Exec(ctx, query, args...)
+}
+
+// With WithSingleTx a claim has no lease, until a step makes it commit.
+func TestAClaimThatAStepCommittedIsRenewed(t *testing.T) {
+	const lease = 300 * time.Millisecond
+	f := newFixture(t, testenv.SQLite(t), sqlstore.WithSingleTx(), sqlstore.WithLease(lease))
+	s := newSaga(t, f.store)
+	s.attempt(nil, func(ctx context.Context) error {
+		return stepThat(ctx, "slow", func(context.Context) error {
+			testenv.Eventually(t, "a renewal", func() error {
+				r, err := f.store.Lookup(t.Context(), s.op.Key)
+				if err == nil && r.LeaseUntil.Sub(r.Created) < 2*lease {
+					return errors.New("not yet")
+				}
+				return err
+			})
+			return nil
+		})
 	})
 }

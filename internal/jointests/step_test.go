@@ -167,6 +167,9 @@ var stepCases = map[string]func(*saga){
 			return errors.Join(idempotent.RecoverStep(ctx, name, find), s.step(ctx, name, nil))
 		}
 		s.attempt(errLater, func(ctx context.Context) error { return dieInStep(ctx, "charge") })
+		s.attempt(context.DeadlineExceeded, func(ctx context.Context) error { // It does not hold the key.
+			return idempotent.RecoverStep(ctx, "charge", func(context.Context) (string, bool, error) { return "", false, context.DeadlineExceeded })
+		})
 		s.attempt(errLater, func(ctx context.Context) error {
 			return errors.Join(recoverAndRun(ctx, "charge", true), dieInStep(ctx, "ship"))
 		})
@@ -195,18 +198,20 @@ var stepCases = map[string]func(*saga){
 	},
 
 	"a consumer resumes too": func(s *saga) {
+		applied := false
 		consumer := idempotent.NewConsumer(s.store, idempotent.MessageID, func(ctx context.Context, _ idempotent.Message) error {
 			err := s.step(ctx, "mail", nil)
-			if idempotent.Attempt(ctx) == 1 {
+			if err == nil && idempotent.Attempt(ctx) < 4 {
 				return errLater
 			}
+			applied = err == nil
 			return err
-		}, idempotent.WithName("mailer"), idempotent.WithRetry(3, idempotent.Backoff{}))
+		}, idempotent.WithName("mailer"), idempotent.WithRetry(5, idempotent.Backoff{}), idempotent.WithBatch(4))
 		messages := make(chan idempotent.Message, 1)
 		messages <- idempotent.Message{ID: rand.Text()}
 		close(messages)
-		if err := consumer.Run(s.Context(), messages, func(idempotent.Message, error) {}); err != nil {
-			s.Error(err)
+		if err := consumer.Run(s.Context(), messages, func(idempotent.Message, error) {}); err != nil || !applied {
+			s.Errorf("Run returned %v, and applied is %v", err, applied)
 		}
 		s.wantRan("mail1")
 	},

@@ -167,8 +167,8 @@ func (sc *Scope) begin(ctx context.Context, opts sql.TxOptions) (*Scope, error) 
 	if err := errors.Join(sc.usable(), ctx.Err()); err != nil {
 		return nil, err
 	}
-	if level := s.effect.Settings().Isolation; opts.Isolation > level {
-		return nil, s.refuse("it asks for the isolation level %v, and the effect's is %v; see sqlstore.WithIsolation", opts.Isolation, level)
+	if err := s.checkIsolation(ctx, opts.Isolation); err != nil {
+		return nil, err
 	}
 	if s.raw { // There may be no first statement to wait for, so the savepoint is set now.
 		if _, err := inner.enter(ctx); err != nil {
@@ -178,6 +178,20 @@ func (sc *Scope) begin(ctx context.Context, opts sql.TxOptions) (*Scope, error) 
 	}
 	s.open = append(s.open, inner)
 	return inner, nil
+}
+
+func (s *Session) checkIsolation(ctx context.Context, asked sql.IsolationLevel) error {
+	if asked == sql.LevelDefault {
+		return nil
+	}
+	level, err := s.effect.Isolation(ctx)
+	if err != nil {
+		return s.fail(err)
+	}
+	if asked > level {
+		return s.refuse("it asks for the isolation level %v, and the effect's is %v; see sqlstore.WithIsolation", asked, level)
+	}
+	return nil
 }
 
 // Nest runs do in a transaction inside sc. The statements that do runs through the scope that it

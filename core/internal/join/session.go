@@ -24,14 +24,14 @@ type Effect interface {
 	Fail(cause error)
 	// Settings returns what the store says about its transactions.
 	Settings() Settings
+	// Isolation returns the level of the transaction, which is not sql.LevelDefault.
+	Isolation(ctx context.Context) (sql.IsolationLevel, error)
 	// EndsTx reports whether the database has given the transaction up with this error.
 	EndsTx(error) bool
 }
 
 // Settings describe the transactions of a store.
 type Settings struct {
-	// Isolation is the level that they have. It is not sql.LevelDefault.
-	Isolation sql.IsolationLevel
 	// ErrorsAbort is true if a statement that fails spoils the transaction, as in PostgreSQL.
 	ErrorsAbort bool
 	// StatementSavepoints undoes each failed statement by itself, where ErrorsAbort.
