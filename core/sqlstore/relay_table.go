@@ -17,7 +17,16 @@ import (
 type outboxTable struct {
 	db      *sqldb.DB
 	indexed bool
+
+	// Usually no lane is held, and knowing that saves a query for each batch. The knowledge
+	// can be out of date, as when a rival relay has held a lane. That lane's refused row is
+	// then only tried a little early.
+	anyHeld     bool
+	heldChecked time.Time
 }
+
+// heldCheckInterval is how often a busy relay asks whether any lane is held.
+const heldCheckInterval = time.Second
 
 var _ relay.Table = (*outboxTable)(nil)
 
@@ -41,7 +50,7 @@ func (t *outboxTable) checkIndex(ctx context.Context) error {
 
 func (t *outboxTable) Read(ctx context.Context, read func(context.Context, relay.Reader) error) error {
 	return byIndex(ctx, t.db, func(ctx context.Context, x driver.Executor) error {
-		return read(ctx, outboxReader{t.db, x})
+		return read(ctx, outboxReader{t, x})
 	})
 }
 
@@ -64,6 +73,7 @@ func (t *outboxTable) Delete(ctx context.Context, seqs []int64) error {
 }
 
 func (t *outboxTable) Hold(ctx context.Context, seqs []int64, why relay.Refusal, delay time.Duration) error {
+	t.anyHeld = true
 	update := func(n int) string {
 		return "UPDATE belay_outbox" + primaryHint.For(t.db.Dialect) +
 			" SET held_lane = lane, attempts = ?, retry_at = {now} + ?, last_error = ? WHERE seq IN " + placeholders(n)
@@ -86,8 +96,8 @@ func (t *outboxTable) write(ctx context.Context, seqs []int64, statement func(n 
 
 // outboxReader is the [relay.Reader] of an [outboxTable].
 type outboxReader struct {
-	db *sqldb.DB
-	x  driver.Executor
+	*outboxTable
+	x driver.Executor
 }
 
 // The columns of a [relay.Entry], without and with its size.
@@ -155,12 +165,15 @@ func laneList(lanes []string) []any {
 }
 
 func (r outboxReader) Held(ctx context.Context, lanes []string) (held []string, err error) {
-	// Usually no lane is held, which is quicker to find out than to send a long list.
-	if len(lanes) > 16 {
+	if time.Since(r.heldChecked) > heldCheckInterval {
 		first, err := r.entries(ctx, selectEntry+r.by("belay_outbox_held")+" WHERE held_lane IS NOT NULL ORDER BY held_lane LIMIT 1")
-		if len(first) == 0 {
+		if err != nil {
 			return nil, err
 		}
+		r.anyHeld, r.heldChecked = len(first) > 0, time.Now()
+	}
+	if !r.anyHeld {
+		return nil, nil
 	}
 	for chunk := range slices.Chunk(lanes, maxList) {
 		list := laneList(chunk)

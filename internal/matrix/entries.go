@@ -30,7 +30,7 @@ var entries = []entry{
 }
 
 // sqlSuites are the packages whose tests talk to a database.
-var sqlSuites = []string{"./internal/storetests", "./internal/outboxtests", "./internal/consumertests"}
+var sqlSuites = []string{"./internal/storetests", "./internal/outboxtests", "./internal/consumertests", "./internal/jointests"}
 
 func onMySQL(r *run) {
 	r.addToPath(r.installConda(mysqlPackage))

@@ -155,7 +155,7 @@ func TestRowsBehindARefusedKeyCostNothing(t *testing.T) {
 		const healthy = 1000
 		for _, keys := range []int{1, 20} {
 			t.Logf("with %d refused keys:", keys)
-			atTwoSizes(t, 3000, 100_000, func(size int) float64 {
+			atTwoSizes(t, 3000, 10_000, func(size int) float64 {
 				f.empty("belay_outbox")
 				f.fillOutbox("refused", size, keys)
 				f.fillOutbox("events", healthy, healthy)

@@ -34,7 +34,7 @@ func (s *Scheduler) Expect(rows int) {
 
 // pauseAfter returns how long to wait for the next look, after one that found that many rows.
 func (c *commits) pauseAfter(found int, interval time.Duration) time.Duration {
-	const shortest = 2 * time.Millisecond
+	const shortest = 500 * time.Microsecond
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.expected -= found

@@ -41,7 +41,7 @@ func relays(env *environment) (tables []bench.Table) {
 				return disturbances(env, newRun)
 			}))
 		}
-		tables = append(tables, env.table("Idle relay on "+server.name+": median from commit to publish", 5, func() []bench.Entry {
+		tables = append(tables, env.table("Idle relay on "+server.name+": median from commit to publish", 3, func() []bench.Entry {
 			return wakeUps(env, server.create(env))
 		}))
 	}
@@ -170,7 +170,7 @@ func medianDelay(s *sqlstore.Store, commit func() time.Time) time.Duration {
 		published <- time.Now()
 		return nil
 	})()
-	delays := make([]time.Duration, 7)
+	delays := make([]time.Duration, 15)
 	for i := range delays {
 		time.Sleep(20*time.Millisecond + rand.N(80*time.Millisecond)) //nolint:gosec // The commit falls anywhere between two polls.
 		for len(published) > 0 {
