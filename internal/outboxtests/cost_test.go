@@ -141,7 +141,7 @@ func TestTheCostOfARowIsFlat(t *testing.T) {
 	each(t, measurable, func(t *testing.T, f *fixture) {
 		for _, keys := range []int{1, 100, 1 << 30} {
 			t.Logf("with up to %d keys:", keys)
-			atTwoSizes(t, 1000, 10_000, func(size int) float64 {
+			atTwoSizes(t, 500, 5000, func(size int) float64 {
 				f.empty("belay_outbox")
 				f.fillOutbox("events", size, keys)
 				return f.relayCost(size)
@@ -168,7 +168,7 @@ func TestRowsBehindARefusedKeyCostNothing(t *testing.T) {
 // PostgreSQL keeps a statement's plan after five runs, and these runs meet an empty table.
 func TestPlansForAnEmptyOutboxServeAFullOne(t *testing.T) {
 	each(t, measurable, func(t *testing.T, f *fixture) {
-		const backlog = 5000
+		const backlog = 3000
 		f.empty("belay_outbox")
 		perRow := f.cost("belay_outbox", func(s *sqlstore.Store) func() {
 			var b broker

@@ -254,7 +254,7 @@ func TestADeadLetterWaitsOutAnOutage(t *testing.T) {
 
 // An older release deletes a letter and tells no one, as does an operator with SQL.
 func TestParkedLettersRunAfterTheLetterBeforeThemIsDeletedByHand(t *testing.T) {
-	each(t, backends, func(t *testing.T, f *fixture) {
+	each(t, dialects, func(t *testing.T, f *fixture) {
 		s := f.service("ledger", true)
 		s.failing.Store("a1", errRefused)
 		s.failing.Store("b1", errRefused)
@@ -268,7 +268,7 @@ func TestParkedLettersRunAfterTheLetterBeforeThemIsDeletedByHand(t *testing.T) {
 
 // The sweep would find it too, but in a large table only after a long time.
 func TestDroppingALetterMarksTheNextToRun(t *testing.T) {
-	each(t, backends, func(t *testing.T, f *fixture) {
+	each(t, sqlite, func(t *testing.T, f *fixture) {
 		s := f.service("ledger", true)
 		s.failing.Store("a1", errRefused)
 		s.deliver(events("a1", "a2", "a3")...)

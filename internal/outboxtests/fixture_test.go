@@ -44,6 +44,8 @@ var (
 	servers  = []backend{{"postgres", testenv.Postgres}, {"pgxstore", testenv.Postgres}, {"mysql", testenv.MySQL}}
 	sqlite   = []backend{{"sqlite", testenv.SQLite}}
 	backends = slices.Concat(servers, sqlite)
+	// dialects is for tests in which the kind of pool plays no part.
+	dialects = []backend{servers[0], servers[2], sqlite[0]}
 )
 
 // each runs test on a new database of each backend, with Belay's tables and a ledger.

@@ -34,7 +34,7 @@ func (f *fixture) wantIndexes() {
 }
 
 func TestTheRelayWorksBeforeItsIndexIsBuilt(t *testing.T) {
-	each(t, backends, func(t *testing.T, f *fixture) {
+	each(t, dialects, func(t *testing.T, f *fixture) {
 		f.dropIndexes()
 		var b broker
 		var log logBuffer

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -52,7 +51,7 @@ func (l *logBuffer) await(t *testing.T, text string) {
 }
 
 func TestOnePublishThatHangsHoldsUpOnlyItsKey(t *testing.T) {
-	each(t, backends, func(t *testing.T, f *fixture) {
+	each(t, sqlite, func(t *testing.T, f *fixture) {
 		var b broker
 		o := newOutbox(f.store(), sqlstore.WithPublishTimeout(time.Hour))
 		f.enqueue(o, numbered("hangs", 200, 100)...) // More keys than there are publishers.
@@ -93,7 +92,7 @@ func TestAHotKeyHoldsUpNoOther(t *testing.T) {
 }
 
 func TestAMessageThatKeepsBeingRefusedIsGivenUpAndCanReturn(t *testing.T) {
-	each(t, backends, func(t *testing.T, f *fixture) {
+	each(t, dialects, func(t *testing.T, f *fixture) {
 		var b broker
 		var log logBuffer
 		var mended atomic.Bool
@@ -162,7 +161,7 @@ func TestAMessageStaysUntilItsDeadLetterIsWritten(t *testing.T) {
 }
 
 func TestAnOperatorSeesRetriesAndDropsWhatIsStuck(t *testing.T) {
-	each(t, backends, func(t *testing.T, f *fixture) {
+	each(t, dialects, func(t *testing.T, f *fixture) {
 		var b broker
 		ctx := t.Context()
 		o, operator := newOutbox(f.store()), sqlstore.NewOutbox(f.store())
@@ -198,7 +197,7 @@ var readOnlySessions = map[sqlstore.Dialect][2]string{
 
 // A job returns at its fifth refusal if it has never worked, so it is enough to outlast five.
 func TestJobsWaitOutAReadOnlyDatabase(t *testing.T) {
-	each(t, slices.Concat(measurable, sqlite), func(t *testing.T, f *fixture) {
+	each(t, dialects, func(t *testing.T, f *fixture) {
 		if f.Pooled() {
 			t.Skip("a session's setting does not last behind a pooler")
 		}

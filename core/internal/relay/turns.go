@@ -14,8 +14,10 @@ const (
 	batchLanes = 512
 	maxGroup   = 128
 
-	// A turn has its lane's share of batchRows, within these limits. It has at least one
-	// row, whatever the size of that.
+	// A turn has up to minTurnRows, or if its lane is deep, its share of sharedRows. Longer
+	// turns are cheaper, since each begins by passing what the database still has of the
+	// lane's deleted rows. A turn has at least one row, whatever the size of that.
+	sharedRows   = 8192
 	minTurnRows  = 16
 	maxTurnRows  = 512
 	maxTurnBytes = 1 << 20
@@ -86,12 +88,16 @@ func (s *Scheduler) startTurns(ctx context.Context, r Reader) error {
 	if front == 0 {
 		return nil
 	}
-	share := min(max(batchRows/len(s.lanes.byName), minTurnRows), maxTurnRows)
+	deepShare := min(max(sharedRows/len(s.lanes.byName), minTurnRows), maxTurnRows)
 	b := batch{room: s.fresh.room()}
 	served := make(map[*lane]bool)
 	waiting := slices.Clone(s.lanes.queue[:front])
 	for len(waiting) > 0 && !b.full() {
 		group := nextGroup(waiting, s.groupSize)
+		share := minTurnRows
+		if group[0].deep {
+			share = deepShare
+		}
 		before := len(served)
 		if err := b.list(ctx, r, group, share, served); err != nil {
 			return err
