@@ -79,7 +79,7 @@ func (f *fixture) cost(table string, work func(*sqlstore.Store) (stop func())) f
 	t := f.t
 	db := f.Open(t)
 	db.SetMaxOpenConns(1)
-	store := sqlstore.New(db, f.Dialect)
+	store := sqlstore.New(db, f.Dialect, sqlstore.WithTimeout(time.Minute)) // A time-out would end the session.
 	if f.Dialect == sqlstore.MySQL {
 		const rows, pages = "SHOW SESSION STATUS LIKE 'Handler_read%'", "SHOW GLOBAL STATUS LIKE 'Innodb_buffer_pool_read_requests'"
 		rowsBefore, pagesBefore := sumOfStatus(t, db, rows), sumOfStatus(t, db, pages)
@@ -133,6 +133,9 @@ func (f *fixture) relayCost(messages int) float64 {
 			return nil
 		})
 		await(f.t, "published", published.Load, int64(messages))
+		if f.Dialect == sqlstore.MySQL { // Its counts are read before the relay stops and deletes.
+			f.awaitCount("belay_outbox WHERE topic = 'events'", 0)
+		}
 		return stop
 	}) / float64(messages)
 }
