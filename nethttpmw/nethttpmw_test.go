@@ -128,7 +128,7 @@ func TestUploadsAreRemovedBehindEachMiddleware(t *testing.T) {
 
 		var during []os.DirEntry
 		m(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
-			_ = r.ParseMultipartForm(0) //nolint:gosec // The body is the test's own.
+			_ = r.ParseMultipartForm(0)
 			during, _ = os.ReadDir(dir)
 		})).ServeHTTP(httptest.NewRecorder(), r)
 		if after, _ := os.ReadDir(dir); len(during) != 1 || len(after) != 0 {

@@ -58,7 +58,7 @@ const (
 )
 
 // Refusal says why Belay answers a request in place of its handler. It is for adapters.
-type Refusal struct {
+type Refusal struct { //nolint:errname // It is an answer first, and an error only to pass through a store.
 	// Status is the HTTP status. A transport that is not HTTP goes by the code.
 	Status int
 	// Code is one of this package's constants.

@@ -15,7 +15,7 @@ type AccessLog struct{ config loggerConfig }
 func NewAccessLog(log *slog.Logger, opts ...LoggerOption) *AccessLog {
 	a := new(AccessLog)
 	c := &a.config
-	c.Log.Logger, c.Log.Settings = log, &c.front.Settings
+	c.Log.Logger, c.Settings = log, &c.front.Settings
 	for _, opt := range opts {
 		opt.applyLogger(c)
 	}

@@ -37,7 +37,7 @@ func (n *Native[C]) front(f *httpfront.Front) nativefront.Front[C] {
 func (n *Native[C]) Logger(log *slog.Logger, opts ...LoggerOption) func(context.Context, C) error {
 	m := new(nativefront.Logger[C])
 	c := new(loggerConfig)
-	c.Log.Logger, c.Log.Settings = log, &c.front.Settings
+	c.Log.Logger, c.Settings = log, &c.front.Settings
 	for _, opt := range opts {
 		if !applyNative(opt, m, c) {
 			opt.applyLogger(c)

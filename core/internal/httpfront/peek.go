@@ -14,7 +14,7 @@ import (
 // maxPeek is how much of a body the program's function can read.
 const maxPeek = 1 << 20
 
-var bodyConsumed = &request.Refusal{Status: http.StatusInternalServerError, Code: request.CodeBodyConsumed, Cause: fingerprint.ErrConsumed}
+var errBodyConsumed = &request.Refusal{Status: http.StatusInternalServerError, Code: request.CodeBodyConsumed, Cause: fingerprint.ErrConsumed}
 
 // Peek wraps a program's function that finds a value in a request, for a gate.
 //
@@ -41,7 +41,7 @@ func Peek[T any](f *Front, find func(*http.Request) (T, error)) func(*http.Reque
 		case body.kept.Len() > maxPeek:
 			return found, TooLarge(maxPeek)
 		case wasRead && f.consumed(check, r, body.kept.Len(), body.err):
-			return found, bodyConsumed
+			return found, errBodyConsumed
 		case err != nil, body.err != nil && !errors.Is(body.err, io.EOF):
 			return found, gate.Unreadable
 		}

@@ -111,16 +111,16 @@ func serveObserved(w http.ResponseWriter, r *http.Request, pass *gate.Pass, next
 		w = observer
 	}
 	unsent := http.StatusInternalServerError // unless next returns
-	defer func() {
+	defer func() { // End returns a refusal only for a request that is past the limit.
 		switch {
 		case keepsStatus && (keeper.Written() || unsent == http.StatusOK):
-			pass.End(keeper.Status())
+			_ = pass.End(keeper.Status())
 		case observer.Status != 0:
-			pass.End(trueStatus(observer.Status, rpc))
+			_ = pass.End(trueStatus(observer.Status, rpc))
 		case observer.Hijacked:
-			pass.End(http.StatusSwitchingProtocols)
+			_ = pass.End(http.StatusSwitchingProtocols)
 		default:
-			pass.End(trueStatus(unsent, rpc))
+			_ = pass.End(trueStatus(unsent, rpc))
 		}
 	}()
 	unsent = statusOf(next(w, r))

@@ -98,10 +98,10 @@ func (c *Call) refuse(err error) Served {
 
 // The refusals that are the same for every request.
 var (
-	mismatched = &request.Refusal{Status: 422, Code: request.CodeKeyMismatch, Detail: "This idempotency key was used for a different request."}
-	inFlight   = &request.Refusal{Status: 409, Code: request.CodeKeyInFlight, RetryAfter: time.Second, Detail: "A request with this idempotency key is in progress."}
-	leaseLost  = &request.Refusal{Status: 409, Code: request.CodeLeaseLost, RetryAfter: time.Second, Detail: "The request was interrupted. Retry it with the same idempotency key."}
-	timedOut   = &request.Refusal{Status: 503, Code: request.CodeHandlerTimeout, RetryAfter: time.Second, Detail: "The request took too long."}
+	errMismatch  = &request.Refusal{Status: 422, Code: request.CodeKeyMismatch, Detail: "This idempotency key was used for a different request."}
+	errInFlight  = &request.Refusal{Status: 409, Code: request.CodeKeyInFlight, RetryAfter: time.Second, Detail: "A request with this idempotency key is in progress."}
+	errLeaseLost = &request.Refusal{Status: 409, Code: request.CodeLeaseLost, RetryAfter: time.Second, Detail: "The request was interrupted. Retry it with the same idempotency key."}
+	errTimedOut  = &request.Refusal{Status: 503, Code: request.CodeHandlerTimeout, RetryAfter: time.Second, Detail: "The request took too long."}
 )
 
 // refusalFor returns the answer to err, and the outcome for the access record.
@@ -117,11 +117,11 @@ func (c *Call) refusalFor(err error) (refusal *request.Refusal, outcome string) 
 	case errors.Is(err, fingerprint.ErrConsumed):
 		return &request.Refusal{Status: 500, Code: request.CodeBodyConsumed}, "error"
 	case errors.Is(err, idempotent.ErrMismatch):
-		return mismatched, "mismatch"
+		return errMismatch, "mismatch"
 	case errors.Is(err, idempotent.ErrInFlight):
-		return inFlight, "in_flight"
+		return errInFlight, "in_flight"
 	case errors.Is(err, idempotent.ErrLeaseLost):
-		return leaseLost, "lease_lost"
+		return errLeaseLost, "lease_lost"
 	case errors.Is(err, idempotent.ErrUnavailable):
 		const detail = "Retry the request with the same idempotency key."
 		return &request.Refusal{Status: 503, Code: request.CodeStoreUnavailable, RetryAfter: retryAfter(err), Detail: detail}, "unavailable"
@@ -133,7 +133,7 @@ func (c *Call) refusalFor(err error) (refusal *request.Refusal, outcome string) 
 		}
 		return refusal, "held"
 	case errors.Is(err, timelimit.ErrExceeded):
-		return timedOut, "released"
+		return errTimedOut, "released"
 	}
 	return &request.Refusal{Status: 500, Code: request.CodeInternal}, "error"
 }

@@ -122,7 +122,7 @@ func (c *Call) decide(ctx context.Context, failure Failure) Disposition {
 	}
 	status := failure.Status
 	if !c.failed {
-		response.WriteHeader(200)
+		response.WriteHeader(http.StatusOK)
 		status = response.Status()
 	}
 
@@ -144,7 +144,7 @@ func (c *Call) decide(ctx context.Context, failure Failure) Disposition {
 // timeoutRefusal answers for a handler that gave up in silence. It invites a retry only
 // if a retry can run.
 func timeoutRefusal(chosen Disposition) *request.Refusal {
-	refusal := *timedOut
+	refusal := *errTimedOut
 	if chosen == Held {
 		refusal.Code, refusal.RetryAfter = request.CodeKeyHeld, 0
 	}
