@@ -35,6 +35,8 @@ func keysCommand() *cobra.Command {
 func (d *keysDatabase) addFlags(cmd *cobra.Command) {
 	cmd.PersistentFlags().StringVar(&d.dialect, "dialect", "", "postgres, mysql or sqlite (default $BELAY_DIALECT, or postgres for a postgres:// URL)")
 	cmd.PersistentFlags().StringVar(&d.dsn, "dsn", "", "the primary, as its Go driver names it, or SQLite's file (default $BELAY_DSN)")
+	cmd.PersistentFlags().StringVar(&d.schema, "schema", "", "what the service gave to sqlstore.WithSchema (default $BELAY_SCHEMA)")
+	cmd.PersistentFlags().StringVar(&d.prefix, "table-prefix", "", "what the service gave to sqlstore.WithTablePrefix (default $BELAY_TABLE_PREFIX)")
 }
 
 func keysPurgeCommand(db *keysDatabase) *cobra.Command {
@@ -59,19 +61,30 @@ beside live traffic, so run it from cron if the service does not call Purge itse
 }
 
 // keysDatabase is the flags that say where the store is.
-type keysDatabase struct{ dialect, dsn string }
+type keysDatabase struct{ dialect, dsn, schema, prefix string }
 
 // use opens the store for do. A driver's error can quote the DSN, so it is redacted.
 func (d *keysDatabase) use(do func(*sqlstore.Store) error) error {
-	db, dialect, err := d.open()
-	if err == nil {
-		defer db.Close()
-		err = do(sqlstore.New(db, dialect))
-	}
+	err := d.withStore(do)
 	if err == nil || errors.Is(err, errFound) {
 		return err
 	}
 	return errors.New(redact.Default().String(err.Error()))
+}
+
+func (d *keysDatabase) withStore(do func(*sqlstore.Store) error) error {
+	db, dialect, err := d.open()
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	store, err := sqlstore.Open(db, dialect,
+		sqlstore.WithSchema(cmp.Or(d.schema, os.Getenv("BELAY_SCHEMA"))),
+		sqlstore.WithTablePrefix(cmp.Or(d.prefix, os.Getenv("BELAY_TABLE_PREFIX"))))
+	if err != nil {
+		return err
+	}
+	return do(store)
 }
 
 func (d *keysDatabase) open() (*sql.DB, sqlstore.Dialect, error) {
@@ -79,9 +92,14 @@ func (d *keysDatabase) open() (*sql.DB, sqlstore.Dialect, error) {
 	if dsn == "" {
 		return nil, "", errors.New("name the database with --dsn or BELAY_DSN")
 	}
-	dialect := sqlstore.Dialect(cmp.Or(d.dialect, os.Getenv("BELAY_DIALECT")))
-	if scheme, _, _ := strings.Cut(dsn, "://"); dialect == "" && (scheme == "postgres" || scheme == "postgresql") {
-		dialect = sqlstore.Postgres
+	name := cmp.Or(d.dialect, os.Getenv("BELAY_DIALECT"))
+	scheme, _, _ := strings.Cut(dsn, "://")
+	if name == "" && (scheme == "postgres" || scheme == "postgresql") {
+		name = scheme
+	}
+	dialect, err := sqlstore.ParseDialect(name)
+	if err != nil {
+		return nil, "", errors.New("--dialect must be postgres, mysql or sqlite")
 	}
 	driver := string(dialect)
 	switch dialect {
@@ -92,8 +110,6 @@ func (d *keysDatabase) open() (*sql.DB, sqlstore.Dialect, error) {
 		if !strings.HasPrefix(dsn, "file:") { // With mode=rw, a misspelt name makes no new file.
 			dsn = "file:" + (&url.URL{Path: filepath.ToSlash(dsn)}).EscapedPath() + "?mode=rw&_pragma=busy_timeout(5000)"
 		}
-	default:
-		return nil, "", errors.New("--dialect must be postgres, mysql or sqlite")
 	}
 	db, err := sql.Open(driver, dsn)
 	return db, dialect, err

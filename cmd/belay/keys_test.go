@@ -128,3 +128,32 @@ func TestKeysErrors(t *testing.T) {
 		t.Errorf("a misspelt name made %v", made)
 	}
 }
+
+func TestKeysFindsTablesBehindAPrefix(t *testing.T) {
+	keysStore(t)
+	db, err := sql.Open("sqlite", os.Getenv("BELAY_DSN"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer db.Close()
+	store := sqlstore.New(db, sqlstore.SQLite, sqlstore.WithTablePrefix("shop_"))
+	if err := store.Migrate(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := store.Do(t.Context(), idempotent.Op{Key: "k"}, func(context.Context) ([]byte, error) { return nil, nil }); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := db.ExecContext(t.Context(), "UPDATE shop_belay_idempotency SET expires_at = 0"); err != nil {
+		t.Fatal(err)
+	}
+	for _, c := range [][]string{
+		{"deleted: 0", "purge"},
+		{"deleted: 1", "purge", "--table-prefix", "shop_", "--dialect", "SQLite3"},
+		{"WithTablePrefix", "purge", "--table-prefix", "shop; DROP"},
+		{"has no schemas", "purge", "--schema", "ops"},
+	} {
+		if output, _ := runKeys(t, c[1:]...); !strings.Contains(output, c[0]) {
+			t.Errorf("%q printed %q, want %q", c[1:], output, c[0])
+		}
+	}
+}

@@ -52,3 +52,34 @@ func ExampleTx() {
 		w.WriteHeader(http.StatusCreated)
 	})
 }
+
+// Settings that come from flags or the environment give errors, where New would panic.
+func ExampleOpen() {
+	ctx := context.Background()
+	db, err := sql.Open(os.Getenv("DATABASE_DRIVER"), os.Getenv("DATABASE_URL"))
+	if err != nil {
+		log.Panic(err)
+	}
+	defer db.Close()
+
+	dialect, err := sqlstore.ParseDialect(os.Getenv("DATABASE_DRIVER"))
+	if err != nil {
+		log.Panic(err)
+	}
+	store, err := sqlstore.Open(db, dialect, sqlstore.WithSchema("belay"), sqlstore.WithTablePrefix("shop_"))
+	if err != nil {
+		log.Panic(err)
+	}
+	if err := store.Migrate(ctx); err != nil {
+		log.Panic(err)
+	}
+}
+
+func ExampleParseDialect() {
+	fmt.Println(sqlstore.ParseDialect("PostgreSQL"))
+	_, err := sqlstore.ParseDialect("oracle")
+	fmt.Println(err)
+	// Output:
+	// postgres <nil>
+	// sqlstore: the dialect "oracle" is none of "sqlite", "postgres" and "mysql"
+}

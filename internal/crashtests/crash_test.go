@@ -3,25 +3,52 @@
 package crashtests
 
 import (
+	"bytes"
 	"context"
 	"database/sql"
 	"flag"
+	"os"
+	"path/filepath"
 	"testing"
 	"time"
 
 	"github.com/belay/belay/internal/testenv"
 )
 
-var full = flag.Bool("full", false, "send 10,000 keys and 100,000 messages, and not a few hundred")
+var (
+	full     = flag.Bool("full", false, "send 10,000 keys and 100,000 messages, and not a few hundred")
+	released = flag.Bool("released", false, "also run beside an instance of the released commit")
+)
 
 func TestExactlyOnceThroughCrashes(t *testing.T) {
+	self, err := os.Executable()
+	check(t, err)
+	crashEach(t, self)
+}
+
+// One of the two servers is the same service, built against the released commit, as in a deploy.
+func TestExactlyOnceBesideAReleasedInstance(t *testing.T) {
+	if !*full && !*released {
+		t.Skip("it builds the released commit: give -released or -full")
+	}
+	source := t.TempDir()
+	check(t, os.CopyFS(source, os.DirFS("testdata/released")))
+	service, err := os.ReadFile("server_test.go")
+	check(t, err)
+	service = bytes.Replace(service, []byte("package crashtests"), []byte("package main"), 1)
+	check(t, os.WriteFile(filepath.Join(source, "server.go"), service, 0o600)) //nolint:gosec // The folder is the test's own.
+	crashEach(t, testenv.BuildReleased(t, source))
+}
+
+// crashEach runs the test on each database, with peer as the second server.
+func crashEach(t *testing.T, peer string) {
 	for name, fresh := range map[string]func(testenv.T) testenv.Database{"postgres": testenv.Postgres, "mysql": testenv.MySQL} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			if *full {
-				crash(t, fresh(t), 10_000, 10, 9*time.Minute)
+				crash(t, fresh(t), peer, 10_000, 10, 9*time.Minute)
 			} else {
-				crash(t, fresh(t), 350, 1, 4*time.Minute)
+				crash(t, fresh(t), peer, 350, 1, 4*time.Minute)
 			}
 		})
 	}
@@ -45,13 +72,13 @@ func faults(servers [2]*process, redis *testenv.RedisSentinel) []fault {
 	}
 }
 
-func crash(t *testing.T, database testenv.Database, keys, cycles int, limit time.Duration) {
+func crash(t *testing.T, database testenv.Database, peer string, keys, cycles int, limit time.Duration) {
 	db := database.Migrated(t)
 	_, err := db.ExecContext(t.Context(), ledgerTable)
 	check(t, err)
 	redis := testenv.StartRedisSentinel(t)
 	config := serverConfig{Database: database, MasterName: redis.MasterName, Sentinels: redis.Addrs}
-	servers := [2]*process{startProcess(t, config), startProcess(t, config)}
+	servers := [2]*process{startProcess(t, config), startProgram(t, peer, config)}
 
 	l := newLoad(t, servers)
 	ctx, cancel := context.WithTimeout(t.Context(), limit)

@@ -20,17 +20,25 @@ import (
 type process struct {
 	t        *testing.T
 	url      string
+	program  string
 	config   []byte
 	listener *os.File
 	log      *os.File
 	cmd      *exec.Cmd
 }
 
+// startProcess starts this test binary as a server.
 func startProcess(t *testing.T, config serverConfig) *process {
+	self, err := os.Executable()
+	check(t, err)
+	return startProgram(t, self, config)
+}
+
+func startProgram(t *testing.T, program string, config serverConfig) *process {
 	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
 	check(t, err)
 	defer listener.Close()
-	p := &process{t: t, url: "http://" + listener.Addr().String()}
+	p := &process{t: t, program: program, url: "http://" + listener.Addr().String()}
 	p.config, err = json.Marshal(config)
 	check(t, err)
 	p.listener, err = listener.File()
@@ -47,12 +55,10 @@ func startProcess(t *testing.T, config serverConfig) *process {
 }
 
 func (p *process) start() {
-	self, err := os.Executable()
-	check(p.t, err)
-	p.cmd = exec.Command(self)
+	p.cmd = exec.Command(p.program) //nolint:gosec // The test has built it.
 	p.cmd.Env = append(os.Environ(), configVariable+"="+string(p.config), "GORACE=halt_on_error=1")
 	p.cmd.Stdout, p.cmd.Stderr, p.cmd.ExtraFiles = p.log, p.log, []*os.File{p.listener}
-	_, err = p.cmd.StdinPipe() // It closes if the test dies.
+	_, err := p.cmd.StdinPipe() // It closes if the test dies.
 	check(p.t, err)
 	check(p.t, p.cmd.Start())
 }

@@ -23,7 +23,7 @@ func main() {
 	env := new(environment)
 	defer env.close()
 	bench.Main(func() []bench.Table {
-		return slices.Concat([]bench.Table{roundTrips(env), replayStorm(env)}, newKeys(env), consumers(env), relays(env), joins(env))
+		return slices.Concat([]bench.Table{roundTrips(env), replayStorm(env)}, newKeys(env), overloads(env), consumers(env), relays(env), joins(env))
 	})
 }
 
