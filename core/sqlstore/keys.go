@@ -47,6 +47,7 @@ func (s *Store) Do(ctx context.Context, op idempotent.Op, effect func(context.Co
 		h.effect.options.Renewed = true
 	}
 	res, err := c.Run(h.effect.attach(ctx), effect)
+	s.txUse.note(op.Source, h.effect.wanted.Load())
 	if err != nil {
 		return idempotent.Result{}, h.effect.explain(err)
 	}
@@ -75,6 +76,13 @@ func (h *holder) acquire(ctx context.Context) (verdict, error) {
 	s := h.store
 	if h.op.Flags&idempotent.ClaimNever != 0 {
 		return h.peek(ctx)
+	}
+	if overload := h.overload(ctx); overload != nil {
+		v, err := h.peek(ctx) // A replay needs no transaction.
+		if err == nil && v.attempt > 0 {
+			err = overload
+		}
+		return v, err
 	}
 	var timeout <-chan time.Time
 	for {

@@ -23,6 +23,7 @@ type Store struct {
 	db      *sqldb.DB
 	queries queries
 	gates   keyGates
+	txUse   txUse
 
 	warnedOfTwin atomic.Bool
 	// recentBatchFailures is how many more batches set a savepoint for each effect.

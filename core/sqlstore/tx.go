@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 
 	"github.com/belay/belay/core/idempotent"
 	"github.com/belay/belay/core/internal/ctxval"
@@ -62,6 +63,7 @@ type effectTx struct {
 	outer   *effectTx
 	hooks   txHooks
 	options sqldb.TxOptions
+	wanted  atomic.Bool // The effect has asked for the transaction.
 
 	mu      sync.Mutex
 	tx      *sqldb.Tx // nil until it begins
@@ -92,6 +94,7 @@ func (e *effectTx) get(ctx context.Context) (driver.Tx, error) {
 	if e.over {
 		return nil, ErrNoTx
 	}
+	e.wanted.Store(true)
 	if e.tx == nil {
 		tx, err := e.store.db.Begin(ctx, e.options)
 		if err != nil {

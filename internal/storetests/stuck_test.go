@@ -307,3 +307,37 @@ func TestRequestThatCannotFinishIsRefusedAtOnce(t *testing.T) {
 		})
 	})
 }
+
+func TestOverloadWritesNothingAndStillReplays(t *testing.T) {
+	each(t, []backend{pgxNative}, func(t *testing.T, f *fixture) {
+		f.conns = 2
+		f.modes(t, func(t *testing.T, mode ...sqlstore.Option) {
+			s := f.store(t, mode...)
+			const work = 150 * time.Millisecond
+			for i := range 16 {
+				wantResult(t, s, op(fmt.Sprint(i)), f.statements(nil, f.sleep(work)), "done", false)
+			}
+			finish := hold(t, s, op("running"), f.post("running", nil))
+			hurried := func(o idempotent.Op) (idempotent.Result, error) {
+				ctx, cancel := context.WithTimeout(t.Context(), 2*work)
+				defer cancel()
+				return s.Do(ctx, o, returning("ran"))
+			}
+			_, err := hurried(op("new"))
+			wantError(t, err, idempotent.ErrUnavailable)
+			_, err = s.Lookup(t.Context(), "new")
+			wantError(t, err, sqlstore.ErrNotFound)
+			eventually(t, func() error {
+				_, err := hurried(op("0"))
+				return err
+			})
+			if len(mode) == 0 { // The effects of another source may need no transaction.
+				eventually(t, func() error {
+					_, err := hurried(idempotent.Op{Key: fmt.Sprint(time.Now()), Source: "POST /ping"})
+					return err
+				})
+			}
+			must(t, finish())
+		})
+	})
+}

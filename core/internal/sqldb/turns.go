@@ -65,7 +65,7 @@ func (t *turns) forTransaction(ctx context.Context, limit int, finishBy time.Tim
 	now, recent := time.Now(), t.summary()
 	w := &waiter{finishBy: finishBy, beginBy: now.Add(maxWait), answer: make(chan error, 1)}
 	wait := recent.waitAt(t.transactions.Len(), limit)
-	if t.transactions.Len() >= maxWaiting || !w.canWait(now, wait, recent) {
+	if !t.hasRoomFor(w, now, wait, recent) {
 		t.mu.Unlock()
 		return &OverloadError{wait}
 	}
@@ -85,6 +85,25 @@ func (t *turns) forTransaction(ctx context.Context, limit int, finishBy time.Tim
 	case <-ctx.Done():
 		return t.leave(&t.transactions, w, ctx.Err())
 	}
+}
+
+// refusal returns the error with which [turns.forTransaction] would now refuse at once, or nil.
+func (t *turns) refusal(limit int, finishBy time.Time, maxWait time.Duration) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.taken < limit {
+		return nil
+	}
+	now, recent := time.Now(), t.summary()
+	wait := recent.waitAt(t.transactions.Len(), limit)
+	if t.hasRoomFor(&waiter{finishBy: finishBy, beginBy: now.Add(maxWait)}, now, wait, recent) {
+		return nil
+	}
+	return &OverloadError{wait}
+}
+
+func (t *turns) hasRoomFor(w *waiter, now time.Time, wait time.Duration, recent durations) bool {
+	return t.transactions.Len() < maxWaiting && w.canWait(now, wait, recent)
 }
 
 // canWait reports whether w would have time to finish after waiting that long.

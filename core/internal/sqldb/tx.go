@@ -92,6 +92,16 @@ func (db *DB) Begin(ctx context.Context, options TxOptions) (*Tx, error) {
 	return t, nil
 }
 
+// Overload returns the error with which [DB.Begin] would now refuse ctx at once, or nil.
+func (db *DB) Overload(ctx context.Context) error {
+	limit := db.turnLimit()
+	if limit == 0 {
+		return nil
+	}
+	finishBy, _ := ctx.Deadline()
+	return db.turns.refusal(limit, finishBy, db.Timeout)
+}
+
 func (db *DB) admit(ctx context.Context, timeLimit time.Time) error {
 	if err := ctx.Err(); err != nil {
 		return err

@@ -67,7 +67,7 @@ func newKeys(env *environment) (tables []bench.Table) {
 	} {
 		for _, w := range workloads {
 			title := fmt.Sprintf("New keys on %s: %s, %d callers; throughput is 1/ratio", target.name, w.name, workers)
-			tables = append(tables, env.table(title, 11, func() []bench.Entry {
+			tables = append(tables, env.table(title, 31, func() []bench.Entry {
 				d := target.create(env)
 				createAccounts(d.Migrated(env), d.Dialect)
 				ctx, cancel := context.WithCancel(context.Background()) // As a request's is, which drivers pay for.
@@ -96,7 +96,7 @@ func createAccounts(db *sql.DB, d sqlstore.Dialect) {
 }
 
 func newKeyEntries(ctx context.Context, a access, statements []string) []bench.Entry {
-	const calls = 400
+	const calls = 160
 	measure := func(call func(work) error) func() time.Duration {
 		return func() time.Duration {
 			start := time.Now()

@@ -4,8 +4,11 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"log"
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"runtime"
 	"slices"
 	"sync"
@@ -31,6 +34,8 @@ func overloads(env *environment) (tables []bench.Table) {
 	for _, factor := range []int{2, 10} {
 		title := fmt.Sprintf("Overload on PostgreSQL at %d times capacity: time for each completed request", factor)
 		tables = append(tables, env.table(title, 1, func() []bench.Entry {
+			slog.SetDefault(slog.New(slog.DiscardHandler)) // Each refusal would be logged.
+			log.SetOutput(os.Stderr)
 			d := testenv.Postgres(env)
 			createAccounts(d.Migrated(env), d.Dialect)
 			pool := func(size int) *sql.DB {
