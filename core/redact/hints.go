@@ -93,9 +93,39 @@ const maxHops = 4
 
 // hintsOf returns the hints of v. With a tag, all that v holds counts as tagged.
 func (f Field) hintsOf(v reflect.Value, tag typeplan.Tag) *hider {
+	if tag == typeplan.None && f.r.declaresNothing(v) {
+		return nil
+	}
 	c := hintCollector{r: f.r}
 	c.collectRoot(v, tag)
 	return c.finish()
+}
+
+// declaresNothing is the quick answer for nearly every error: a short chain, in which
+// each error keeps the next in a field and none has a tag. False means unknown.
+func (r *Redactor) declaresNothing(v reflect.Value) bool {
+	const longestChain = 16
+	for range longestChain {
+		if !v.IsValid() {
+			return true
+		}
+		p := r.plans.Of(v.Type())
+		unwraps := p.Methods&typeplan.Unwrapper != 0
+		if p.Kind == reflect.Pointer {
+			v, p = v.Elem(), p.Elem
+		}
+		switch {
+		case p.Declares || !v.IsValid():
+			return !v.IsValid()
+		case p.Cause < 0:
+			return !p.HoldsInterfaces && !unwraps
+		}
+		v = v.Field(p.Cause).Elem()
+		if !v.IsValid() && unwraps {
+			return false // Unwrap may find an error elsewhere.
+		}
+	}
+	return false
 }
 
 // hintsNotIn returns as hints all the values that v holds and that the JSON in
@@ -130,7 +160,7 @@ func (c *hintCollector) collectRoot(v reflect.Value, tag typeplan.Tag) {
 	errorsBefore := c.errors
 	c.collect(v, p, tag, 0)
 	// Nearly every error keeps the one that it wraps in a field, where collect finds it.
-	if c.errors == errorsBefore && p.Methods&typeplan.Error != 0 && v.CanInterface() {
+	if c.errors == errorsBefore && p.Methods&typeplan.Unwrapper != 0 && v.CanInterface() {
 		c.collectWrapped(v.Interface(), tag)
 	}
 	c.outerCount = outerCount

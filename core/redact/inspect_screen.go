@@ -18,8 +18,8 @@ func (w *walk) screenedClean(f Field) bool {
 	if !w.screening || w.exceeded || f.Sensitive() {
 		return false
 	}
-	_, w.screening = f.r.engine.Quiet(view(w.screen), f.r.local)
-	return w.screening
+	_, quiet := f.r.engine.Quiet(view(w.screen), f.r.local)
+	return quiet
 }
 
 // note adds a name or a string to the screen. It is quoted but not escaped, since

@@ -24,6 +24,7 @@ type jsonRecord struct {
 	inGroups  bool
 	clock     clock
 	unscanned unscanned
+	keys      [128]knownKey
 }
 
 var jsonRecords = sync.Pool{New: func() any {
@@ -74,7 +75,7 @@ func (j *jsonRecord) builtIn(root Field, record *slog.Record, addSource bool) {
 	}
 	if j.replace == nil {
 		j.buf = append(j.buf, `,"msg":`...)
-		j.plainText(root.r, "", record.Message)
+		j.plainText(root.r, len(j.buf), "", record.Message)
 	} else {
 		j.attr(root, root.Child(slog.MessageKey), slog.String(slog.MessageKey, record.Message), 0)
 	}

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"unsafe"
 
+	"github.com/belay/belay/core/internal/jsonbytes"
 	"github.com/belay/belay/core/internal/keys"
 	"github.com/belay/belay/core/internal/scan"
 	"github.com/belay/belay/core/internal/typeplan"
@@ -75,12 +76,29 @@ func (r *Redactor) append(dst []byte, name string, value []byte) ([]byte, bool) 
 	if quiet {
 		return value, false
 	}
+	if members, ok := r.engine.SecretMembers(make([]valueset.Span, 0, 8), s, first, r.local); ok {
+		if len(members) == 0 {
+			return value, false
+		}
+		return r.appendMembers(slices.Grow(dst, len(s)+len(scan.DefaultMask)), s, members), true
+	}
 	w := r.borrow()
 	defer w.release()
 	if !w.Scan(name, s, first) {
 		return value, false
 	}
 	return r.finish(slices.Grow(dst, len(s)+len(scan.DefaultMask)), w, name, s), true
+}
+
+// appendMembers appends the JSON in s with the contents of these strings masked.
+func (r *Redactor) appendMembers(dst []byte, s string, members []valueset.Span) []byte {
+	copied := 0
+	for _, m := range members {
+		quoted := s[m.Start-1 : m.End+1]
+		dst = append(append(dst, s[copied:m.Start]...), r.replace(DetectKey, jsonbytes.Unquote(quoted))...)
+		copied = m.End
+	}
+	return append(dst, s[copied:]...)
 }
 
 // text redacts the value of the field called name.

@@ -6,7 +6,7 @@ import (
 
 	"github.com/belay/belay/core/internal/jsonbytes"
 	"github.com/belay/belay/core/internal/keys"
-	"github.com/belay/belay/core/internal/scan"
+	"github.com/belay/belay/core/internal/valueset"
 )
 
 // appendJSON appends the redacted JSON of the value that w has just inspected, and
@@ -34,9 +34,6 @@ func (w *walk) appendJSON(dst []byte, f Field, value any, found *patch) (_ []byt
 		dst = found.apply(dst[:start], &in)
 		changed = view(dst[start:]) != view(w.screen)
 	}
-	if w.screenedClean(f) {
-		return dst, false, nil
-	}
 	dst, masked := f.scanJSON(dst, start)
 	return dst, changed || masked, nil
 }
@@ -57,21 +54,36 @@ func (w *walk) encode(dst []byte, value any) (_ []byte, finished bool, err error
 // scanJSON redacts dst[start:], which is the JSON value of the field.
 func (f Field) scanJSON(dst []byte, start int) ([]byte, bool) {
 	r := f.r
-	if f.class&(keys.Sensitive|keys.Plain) == keys.Plain {
-		if _, quiet := r.engine.Quiet(view(dst[start:]), r.local); quiet {
+	nameIsQuiet := f.class&(keys.Sensitive|keys.Plain) == keys.Plain
+	if nameIsQuiet {
+		first, quiet := r.engine.Quiet(view(dst[start:]), r.local)
+		if quiet {
 			return dst, false
 		}
+		if members, ok := r.engine.SecretMembers(make([]valueset.Span, 0, 8), view(dst[start:]), first, r.local); ok {
+			// The masked value is written after the original, and then moved over it.
+			end := len(dst)
+			dst = r.appendMembers(dst, view(dst[start:]), members)
+			return append(dst[:start], dst[end:]...), len(members) > 0
+		}
 	}
-	// The engine reads the value as the member of an object, to see its name.
+	return f.scanAsMember(dst, start)
+}
+
+// scanAsMember is the slow path of scanJSON. The engine reads the value as the
+// member of an object, to see its name.
+func (f Field) scanAsMember(dst []byte, start int) ([]byte, bool) {
+	r := f.r
 	w := r.borrow()
 	defer w.release()
 	w.out = jsonbytes.AppendString(append(w.out[:0], '{'), f.nameForEngine())
 	valueStart := len(w.out) + len(":")
 	w.out = append(append(append(w.out, ':'), dst[start:]...), '}')
-	if !w.Scan("", view(w.out), scan.Hit{}) {
+	masked, changed := r.append(dst[:start], "", w.out)
+	if !changed {
 		return dst, false
 	}
-	dst = r.finish(dst[:start], w, "", view(w.out))
+	dst = masked
 	object := jsonbytes.NewReader(view(dst[start:]))
 	object.Enter('{')
 	nameEnd := start + len("{") + len(object.Next())
@@ -79,7 +91,7 @@ func (f Field) scanJSON(dst []byte, start int) ([]byte, bool) {
 	if len(value) == 0 || dst[len(dst)-1] != '}' { // Past a limit, the engine masks the object too.
 		return jsonbytes.AppendString(dst[:start], r.engine.Mask()), true
 	}
-	changed := view(value) != view(w.out[valueStart:len(w.out)-len("}")])
+	changed = view(value) != view(w.out[valueStart:len(w.out)-len("}")])
 	return append(dst[:start], value...), changed
 }
 
@@ -102,10 +114,12 @@ func (f Field) appendValue(dst []byte, value any) ([]byte, error) {
 	if mask, ok := f.byName(reflect.ValueOf(value)); ok {
 		return jsonbytes.AppendString(dst, mask), nil
 	}
+	// A masked copy is quicker than a patch, but not worth making for what the engine sees.
+	if value != nil && f.r.plans.Of(reflect.TypeOf(value)).NeedsWalk {
+		value, _ = f.maskedCopy(value)
+	}
 	w := borrowWalk()
-	// Scanning the bytes is quicker than screening, unless they hold sensitive names.
-	value, copied := f.maskedCopy(value)
-	dst, _, err := w.appendJSON(dst, f, value, w.inspect(f, value, copied))
+	dst, _, err := w.appendJSON(dst, f, value, w.inspect(f, value, false))
 	w.release()
 	return dst, err
 }

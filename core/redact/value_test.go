@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"log/slog"
 	"math/big"
+	"math/rand/v2"
 	"net/http"
 	"net/netip"
 	"net/url"
@@ -19,6 +20,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/belay/belay/core/internal/logtest"
 	"github.com/belay/belay/core/redact"
 )
 
@@ -481,4 +483,29 @@ func TestDeclarationsApplyEveryRedactorInUse(t *testing.T) {
 	d.Add(nil)
 	check(value, `{"A":"***","p":"[REDACTED]","Token":"left to the writer"}`)
 	runtime.KeepAlive(r)
+}
+
+// Append has a short cut for compact JSON, which String has not.
+func TestAppendAgreesWithStringOnCompactJSON(t *testing.T) {
+	r, err := redact.New(redact.WithPseudonyms([]byte("0123456789abcdef")))
+	if err != nil {
+		t.Fatal(err)
+	}
+	members := func(random *rand.Rand) string {
+		var text []byte
+		for range 1 + random.IntN(4) {
+			name := oneOf(random, "password", "api_key", "Cookie", "user", "name", "value", "signature", "token_ttl", "pwd", "session", "phone", "cvv")
+			value, _ := json.Marshal(oneOf[any](random, planted, planted, "", mask, "a", 7, "${REF}", "/tmp", "password", logtest.Awkward(random), logtest.Text(random)))
+			text = fmt.Appendf(text, ",%q:%s", name, value)
+		}
+		return "{" + string(text[1:]) + "}\n"
+	}
+	for _, r := range []*redact.Redactor{nil, r} {
+		logtest.Check(t, members, func(in string) string {
+			if got, want := string(r.Append(nil, []byte(in))), r.String(in); got != want {
+				return fmt.Sprintf("Append gives %q, and String %q", got, want)
+			}
+			return ""
+		})
+	}
 }

@@ -116,5 +116,6 @@ func (f Field) member(v reflect.Value, m *typeplan.Field) (child Field, unseen b
 // isUnseenIn reports whether f is sensitive only by its own name and its parent's
 // together, as "number" is in "card".
 func (f Field) isUnseenIn(parent Field) bool {
-	return f.Sensitive() && parent.class.Is(keys.Lead) && !parent.hidesAll() && !parent.class.Is(keys.Phone)
+	parentOnlyLeads := parent.class.Is(keys.Lead) && !parent.hidesAll() && !parent.class.Is(keys.Phone)
+	return f.Sensitive() && parentOnlyLeads && !f.r.engine.Keys.Class(f.name).Is(keys.Sensitive)
 }

@@ -68,7 +68,16 @@ func (b *builder) planStruct(p *Plan) bool {
 	if p.generated {
 		p.message = protodebug.Of(reflect.New(p.Type))
 	}
-	p.HoldsInterfaces = slices.ContainsFunc(p.Fields, func(f Field) bool { return f.Plan.HoldsInterfaces })
+	for i, f := range p.Fields {
+		if !f.Plan.HoldsInterfaces {
+			continue
+		}
+		p.Cause = -1
+		if !p.HoldsInterfaces && !p.Guarded && f.Plan.Type == reflect.TypeFor[error]() {
+			p.Cause = i
+		}
+		p.HoldsInterfaces = true
+	}
 	p.Members = dominant(b.promote(nil, p.Type, Field{}, nil))
 	p.planCopy()
 	return slices.ContainsFunc(p.Members, func(f Field) bool { return f.NeedsWalk })
@@ -139,7 +148,7 @@ func (b *builder) fieldOf(sf reflect.StructField) Field {
 	alwaysMasks := func(class keys.Class) bool { return class&(keys.Secret|keys.Counted) == keys.Secret }
 	isMasked := f.Tag == Mask || f.Tag == LastFour || f.Tag == None && alwaysMasks(jsonClass)
 	f.Settable = f.Plan.IsPlainString() && isMasked && f.inJSON
-	goNameSaysMore := goClass.Is(keys.Sensitive) && goClass != jsonClass
+	goNameSaysMore := goClass.Is(keys.Sensitive) && goClass&^keys.Plain != jsonClass&^keys.Plain
 	beginsName := (goClass | jsonClass).Is(keys.Lead) && f.Plan.hasMembers()
 	f.NeedsWalk = f.Tag != None || goNameSaysMore || beginsName || f.Plan.NeedsWalk
 	return f

@@ -22,6 +22,7 @@ const (
 	LogValuer                     // it has slog's LogValue
 	Protobuf                      // it is a protobuf message
 	Error                         // it is an error
+	Unwrapper                     // it has an Unwrap method
 )
 
 func methodsOf(t reflect.Type) Methods {
@@ -34,6 +35,9 @@ func methodsOf(t reflect.Type) Methods {
 	}
 	if implements[error](t) {
 		methods |= Printer | Error
+	}
+	if _, unwraps := t.MethodByName("Unwrap"); unwraps && implements[error](t) {
+		methods |= Unwrapper
 	}
 	if implements[slog.LogValuer](t) {
 		methods |= LogValuer

@@ -54,6 +54,10 @@ type Plan struct {
 	// copying it is no more of a data race than logging it.
 	Copyable bool
 
+	// Cause is the index of the only field of a struct that holds interfaces, if that
+	// field is an error. Otherwise it is negative.
+	Cause int
+
 	// generated is set if every value of the type is the same type of message.
 	generated bool
 	message   *protodebug.Message
@@ -150,7 +154,7 @@ func (b *builder) plan(t reflect.Type) *Plan {
 		return p
 	}
 	// A type that meets its own unfinished plan is recursive, and so needs a walk.
-	p := &Plan{Type: t, Kind: t.Kind(), NeedsWalk: true, HoldsInterfaces: t.Kind() == reflect.Interface}
+	p := &Plan{Type: t, Kind: t.Kind(), NeedsWalk: true, Cause: -1, HoldsInterfaces: t.Kind() == reflect.Interface}
 	b.made[t] = p
 	if p.Kind == reflect.Interface {
 		return p
