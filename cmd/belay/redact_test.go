@@ -107,7 +107,8 @@ func TestRedactPassesOnEachLineAtOnce(t *testing.T) {
 			t.Fatalf("got %q, %v; want %q", line, err, c[1])
 		}
 	}
-	if feed.Close(); <-done != 0 {
+	feed.Close()
+	if <-done != 0 {
 		t.Error("the status is not 0")
 	}
 }

@@ -100,6 +100,8 @@ func TestFalseAlarms(t *testing.T) {
 		private_key=certs/tls.key token=server.pem
 		credentials: rawConn cannot be nil
 		unexpected token: else
+		csrf: sec-fetch-site header invalid
+		token: «kqzxwvbnmtrd» is invalid
 		password=«/x/y9» pin:«8200» password:«read» token=«/etc/k9Zq2xW7»
 		password=«$ecret» secret=«${A:-k9Zq2x}»
 		call +«1100→11**» «2026→**26» now

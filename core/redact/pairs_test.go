@@ -238,3 +238,13 @@ func TestAnOpenObjectEndsWithItsRecord(t *testing.T) {
 		}
 	}
 }
+
+func TestATextThatMakesTheReadersGoInCirclesIsMaskedWhole(t *testing.T) {
+	// Each of these objects holds all the later ones.
+	in := strings.Repeat("{name:token a:", 2000) + "{name:token value:k9Zq2x}"
+	if got := redact.Default().String(in); got != "[REDACTED]" {
+		t.Errorf("got %.80s", got)
+	}
+	// A long list is no such text.
+	check(t, nil, "["+strings.Repeat(`{"value":"«k9»","name":"token"},`, 2000)+"1]")
+}

@@ -131,12 +131,12 @@ func mayBeKey(e *Engine, s string, p int) bool {
 	if end-start >= keys.MaxLen || before == '\\' || is(before, nonASCII) || is(after, nonASCII) || is(s[p], nonASCII) {
 		return true
 	}
-	name := s[start:end]
-	class := e.Keys.Class(name)
 	following := s[min(end+1, len(s)):skipAtMost(s, min(end+1, len(s)), 16, alnum)]
 	if e.classifier.Continues(following) {
 		return true
 	}
+	name := s[start:end]
+	class := e.Keys.Class(name)
 	switch {
 	case e.endsPhrase(s, start, end, class):
 		return true

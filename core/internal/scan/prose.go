@@ -72,8 +72,11 @@ var clauseWords = newWordSet(`is are was must cannot can not should has only or 
 // three more words, one that makes them a clause: "rawConn cannot be nil".
 func startsClause(s string, i int) bool {
 	const maxSubject = 32
-	end := skipAtMost(s, i, maxSubject, letter|dot|underscore)
-	if end == i {
+	end := skipAtMost(s, i, maxSubject, letter|dot|underscore|hyphen)
+	const maxWord = 14
+	subject := s[i:end]
+	isRandom := all(subject, lowercase) && (len(subject) > maxWord || len(subject) > len("grpc") && !strings.ContainsAny(subject, "aeiou"))
+	if end == i || isRandom {
 		return false
 	}
 	for range 4 {

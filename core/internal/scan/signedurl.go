@@ -107,7 +107,7 @@ func (l *line) signatureParam(name string, p int) (end int) {
 
 func (l *line) webhook(start, keep int, telegram bool) (readTo int) {
 	s, end := l.s, start
-	for is(at(s, end), base64URL|dot) || oneOf(at(s, end), "/@:") {
+	for is(at(s, end), base64URL|dot) || oneOf(at(s, end), "/@:+") {
 		end++
 	}
 	s = s[:backTo(s, end, start, base64URL)]
