@@ -2,7 +2,7 @@
 //
 //	log := slog.New(slogredact.NewJSONHandler(os.Stderr, nil, nil))
 //
-// [NewJSONHandler] replaces slog's JSON handler, and is the faster of the two. To
+// [NewJSONHandler] replaces slog's JSON handler, at about the same cost. To
 // keep another handler, such as slog's text handler or OpenTelemetry's bridge, wrap
 // it with [NewHandler].
 //
@@ -40,7 +40,8 @@ func NewHandler(next slog.Handler, r *redact.Redactor) slog.Handler { return r.H
 // [redact.Default].
 //
 // It takes the place of [slog.NewJSONHandler], and masks what [NewHandler] does. It
-// redacts as it encodes, and is faster than slog's handler is with no redaction.
+// redacts as it encodes. On flat fields with nothing to mask it is faster than slog's
+// handler, and on a mix of ordinary fields it takes about the same time.
 // For a record with nothing to mask, the two write the same bytes, with any options.
 // Each Error, Marshal and LogValue method is called once, so what is written is
 // what was scanned.

@@ -39,6 +39,9 @@ func timeOf(run func(), n int) float64 {
 
 // repeats returns how many calls of Run fill a slice. It warms the entry up too.
 func (e Entry) repeats() int {
+	if e.Run != nil {
+		e.Run() // A first call can fill caches, and alone take longer than a slice.
+	}
 	n := 1
 	for e.Run != nil && timeOf(e.Run, n)*float64(n) < float64(slice) {
 		n *= 2
