@@ -104,6 +104,10 @@ func (r *replay) readLog(cmd *cobra.Command, name string) error {
 	number := 1
 	for ; lines.Scan(); number++ {
 		record, ok := parseAccessRecord(lines.Bytes())
+		if !ok && looksDamaged(lines.Bytes()) {
+			r.report.damaged++
+			continue
+		}
 		if !ok {
 			r.report.otherLines++
 			continue
@@ -146,6 +150,9 @@ func (r *replay) replayRecord(ctx context.Context, record *accessRecord, line lo
 	}
 	lacked &= policy.denySignals | policy.allowSignals
 	r.report.count(lacked)
+	if policy.expires && request.Time.IsZero() && !r.now {
+		r.report.undated++
+	}
 	mildest, harshest, err := policy.bounds(ctx, request, lacked)
 	if err != nil {
 		return err
@@ -174,6 +181,7 @@ type replayPolicy struct {
 	// absolute has only the rules that the allowlist cannot override.
 	absolute                  *rules.Engine
 	denySignals, allowSignals rules.Signals // that the rules list
+	expires                   bool          // Some rule or entry has an expiry.
 }
 
 func (r *replay) policyOf(ctx context.Context, tenant string) (*replayPolicy, error) {
@@ -205,6 +213,7 @@ func newReplayPolicy(set rules.RuleSet, opts []rules.Option) *replayPolicy {
 	for i := range set.Deny {
 		rule := &set.Deny[i]
 		p.denySignals |= signalsOf(*rule)
+		p.expires = p.expires || !rule.Expires.IsZero()
 		if len(rule.BankCards) > 0 {
 			rule.BankCards = []string{"1"} // No record has a card, so no card key is needed.
 		}
@@ -215,6 +224,7 @@ func newReplayPolicy(set rules.RuleSet, opts []rules.Option) *replayPolicy {
 	p.allowSignals = signalsOf(rules.Rule{Accounts: set.Allow.Accounts, Nicknames: set.Allow.Nicknames, IPs: set.Allow.IPs})
 	for _, entry := range set.Allow.Entries {
 		p.allowSignals |= signalsOf(rules.Rule{Accounts: entry.Accounts, Nicknames: entry.Nicknames, IPs: entry.IPs})
+		p.expires = p.expires || !entry.Expires.IsZero()
 	}
 	p.engine = rules.NewEngine(rules.Static{"": set}, opts...)
 	p.absolute = rules.NewEngine(rules.Static{"": absolute}, opts...)

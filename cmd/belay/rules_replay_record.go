@@ -15,16 +15,16 @@ import (
 
 // accessRecord is the fields of an access record that bear on rules.
 type accessRecord struct {
-	Time     recordTime `json:"time"`
-	ZapTime  recordTime `json:"ts"`
-	ID       string     `json:"request_id"`
-	Method   string     `json:"method"`
-	Path     string     `json:"path"`
-	Status   int        `json:"status"`
-	ClientIP string     `json:"client_ip"`
-	Tenant   string     `json:"tenant"`
-	Account  string     `json:"account"`
-	Nickname string     `json:"nickname"`
+	Time     recordTime      `json:"time"`
+	ZapTime  recordTime      `json:"ts"`
+	ID       string          `json:"request_id"`
+	Method   string          `json:"method"`
+	Path     string          `json:"path"`
+	Status   json.RawMessage `json:"status"` // Only its presence matters.
+	ClientIP string          `json:"client_ip"`
+	Tenant   string          `json:"tenant"`
+	Account  string          `json:"account"`
+	Nickname string          `json:"nickname"`
 
 	// The Rules middleware adds these. The oldest release writes only the first three.
 	Reason      string `json:"rules"`
@@ -48,7 +48,12 @@ func parseAccessRecord(line []byte) (r accessRecord, ok bool) {
 		r = accessRecord{}
 		r.readText(string(line))
 	}
-	return r, r.ID != "" && r.Method != "" && r.Status != 0
+	return r, r.ID != "" && r.Method != "" && r.Status != nil
+}
+
+// looksDamaged reports whether a line that is no access record has the fields of one.
+func looksDamaged(line []byte) bool {
+	return bytes.Contains(line, []byte("client_ip")) && bytes.Contains(line, []byte("method"))
 }
 
 // readText reads pairs of the form key=value and key="quoted value".
@@ -80,7 +85,7 @@ func (r *accessRecord) readText(line string) {
 		case key == "time":
 			r.Time.read(value)
 		case key == "status":
-			r.Status, _ = strconv.Atoi(value) // Zero says that this is no access record.
+			r.Status = json.RawMessage(value)
 		case fields[key] != nil:
 			*fields[key] = value
 		}

@@ -53,11 +53,12 @@ const (
 // replayReport is what a replay has found.
 type replayReport struct {
 	replayed, differences int
+	undated               int // of the replayed requests whose rules can expire
 	lacked                map[rules.Signals]int
 	groups                map[groupKey]*group
 
 	// The lines that were passed over, by the reason.
-	otherLines, otherTenants, unchecked, undecided, noTenant int
+	otherLines, damaged, otherTenants, unchecked, undecided, noTenant int
 }
 
 type groupKey struct {
@@ -138,7 +139,7 @@ func (r *replayReport) whyEmpty() error {
 	case r.otherTenants > 0:
 		return errors.New("no access record has the tenant given with --tenant")
 	}
-	return errors.New("found no access record of Belay's Logger middleware, as JSON or as slog's text")
+	return errors.New("found no access record of Belay's Logger middleware, as JSON or as slog's text with one record on each line")
 }
 
 func (r *replayReport) String() string {
@@ -157,6 +158,9 @@ func (r *replayReport) String() string {
 			heading = ""
 		}
 	}
+	if r.undated > 0 {
+		fmt.Fprintf(&text, "%s  a readable time, so expiries were judged as of now: %s\n", heading, requests(r.undated))
+	}
 	heading = "\nPassed over:\n"
 	for _, skipped := range []struct {
 		count int
@@ -166,6 +170,7 @@ func (r *replayReport) String() string {
 		{r.undecided, "requests that were refused before any rule was tried"},
 		{r.noTenant, "requests whose tenant is missing or masked (see --default-tenant)"},
 		{r.otherTenants, "requests of other tenants"},
+		{r.damaged, "access records that are damaged or cut short"},
 		{r.otherLines, "lines that are not access records"},
 	} {
 		if skipped.count > 0 {

@@ -132,6 +132,8 @@ func TestReplayJudgesExpiriesByEachRecordsTime(t *testing.T) {
 	writeRules(t, "r.yaml", "deny: [{id: ban, accounts: [eve], expires: 2021-01-01}]")
 	wantRules(t, oldRecords, "replay r.yaml", 0, "no difference")
 	wantRules(t, oldRecords, "replay r.yaml --now", 1, "Would be allowed")
+	wantRules(t, strings.ReplaceAll(oldRecords, "1700000000.5", `"yesterday"`), "replay r.yaml", 0, "judged as of now: 1 request")
+	wantRules(t, oldRecords+`{"method":"GET","client_ip":"192.0.2.1","req`, "replay r.yaml", 0, "damaged or cut short: 1")
 	writeRules(t, "r.yaml", "deny: [{id: abroad, locations: [KP]}]")
 	wantRules(t, oldRecords, "replay r.yaml", 0, "  location: 2 requests\n")
 }
