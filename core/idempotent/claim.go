@@ -53,12 +53,12 @@ func (c Claim) Run(ctx context.Context, effect func(context.Context) ([]byte, er
 		defer stop()
 	}
 	e := &effectContext{Context: ctx, claim: c}
-	value, err := c.call(e, detached, effect)
+	value, err := c.call(detached, e, effect)
 	if err == nil && len(value) > MaxValueSize {
 		err = fmt.Errorf("%w: the value has %d bytes, more than %d", ErrOutcomeUnknown, len(value), MaxValueSize)
 	}
 	if err != nil {
-		return Result{}, c.fail(e, detached, err)
+		return Result{}, c.fail(detached, e, err)
 	}
 
 	res := Result{Value: value, Expires: time.Now().Add(c.Op.TTL), TraceID: c.Op.TraceID}
@@ -77,7 +77,7 @@ func (c Claim) Run(ctx context.Context, effect func(context.Context) ([]byte, er
 
 // call frees the key if effect panics or ends its goroutine.
 // If effect fails while the outcome of one of its steps is unknown, so is its own.
-func (c Claim) call(e *effectContext, detached context.Context, effect func(context.Context) ([]byte, error)) ([]byte, error) {
+func (c Claim) call(detached context.Context, e *effectContext, effect func(context.Context) ([]byte, error)) ([]byte, error) {
 	returned := false
 	defer func() {
 		if !returned {
@@ -106,7 +106,7 @@ func (c Claim) noteCause(ctx context.Context, cause error) {
 
 // fail settles the record of an effect that returned err. It adds to err only what
 // changes the caller's next step.
-func (c Claim) fail(ctx *effectContext, detached context.Context, err error) error {
+func (c Claim) fail(detached context.Context, ctx *effectContext, err error) error {
 	c.noteCause(ctx, err)
 	if errors.Is(err, ErrOutcomeUnknown) {
 		if notHeld := c.Holder.Hold(detached); notHeld != nil {

@@ -33,7 +33,7 @@ func TestAStepIsRefusedWhereItCannotBeKept(t *testing.T) {
 		t.Error("the step ran")
 		return 0, nil
 	}
-	refused := func(where string, ctx context.Context) { //nolint:revive // The context is the subject.
+	refused := func(where string, ctx context.Context) {
 		t.Helper()
 		if _, err := idempotent.Step(ctx, "refused", never); !errors.Is(err, idempotent.ErrNoSteps) {
 			t.Errorf("%s: got %v, want ErrNoSteps", where, err)

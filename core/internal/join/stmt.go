@@ -48,7 +48,7 @@ func (s *stmt) QueryContext(ctx context.Context, args []sqldriver.NamedValue) (s
 		if err != nil {
 			return err
 		}
-		rows, err := on.QueryContext(ctx, s.query, arguments(args)...) //nolint:rowserrcheck // Both readers do.
+		rows, err := on.QueryContext(ctx, s.query, arguments(args)...)
 		switch {
 		case err != nil:
 		case limit > 0:
