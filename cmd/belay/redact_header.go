@@ -3,7 +3,9 @@ package main
 import (
 	"errors"
 	"io"
+	"slices"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/belay/belay/core/redact"
@@ -118,12 +120,55 @@ func (p *preamble) readLine() error {
 	p.notUTF8 = p.notUTF8 || h.filled > 1 && !isData && !utf8.ValidString(r.text)
 	switch {
 	case isData:
-	case h.hasSecrets() && (h.filled > 1 || p.isTable && len(r.cells) == 1 && !p.isTitle()):
+	case h.hasSecrets() && p.beginsTable(h, r):
 		p.header = &h
 	case h.filled > 0 || strings.Trim(line, delimiters+" \r\n") == "":
 		p.previous = h
 	}
 	return nil
+}
+
+// beginsTable reports whether a row that has a sensitive name is a table's header.
+//
+// Input that is not known to be a table is most often a log, whose lines can have a comma or
+// a bar and the word "password" too. Read as a table, a log would lose what spans its lines,
+// such as a private key. So there the row must look like a header, and a row must follow it.
+func (p *preamble) beginsTable(h header, r row) bool {
+	if p.isTable {
+		return h.filled > 1 || len(r.cells) == 1 && !p.isTitle()
+	}
+	hasComposePrefix := h.delimiter == '|' && strings.Contains(r.text, " | ")
+	return h.filled > 1 && !hasComposePrefix && !slices.ContainsFunc(h.names, isLogText) && p.nextLineHas(h.delimiter)
+}
+
+// isLogText reports whether a cell reads as part of a log's line, such as a time or a sentence,
+// and not as a column's name.
+func isLogText(cell string) bool {
+	const maxWords = 4
+	withoutNote, _, _ := strings.Cut(cell, "(")
+	words := strings.Fields(withoutNote)
+	if len(words) < 2 {
+		return false
+	}
+	first, _ := utf8.DecodeRuneInString(words[0])
+	return len(words) > maxWords || !unicode.IsLetter(first) || strings.ContainsAny(withoutNote, ":[")
+}
+
+// nextLineHas reports whether the next line that is not empty has the delimiter. It reads no
+// further than that, since a log's next line may be a long time coming.
+func (p *preamble) nextLineHas(delimiter byte) bool {
+	var next []string
+	defer func() { p.lines.unread(next...) }()
+	for len(next) < maxPreambleLines {
+		line, err := p.lines.next()
+		if line != "" {
+			next = append(next, line)
+		}
+		if err != nil || strings.TrimSpace(line) != "" {
+			return strings.IndexByte(line, delimiter) >= 0
+		}
+	}
+	return false
 }
 
 // isTitle tells "User passwords" above a table from the name of its only column:

@@ -29,6 +29,9 @@ var tables = map[string]string{
 	"names and values":   "name,value\nDB_PASSWORD,«hunter»\nPORT,5432\n",
 	"other detectors":    "tokens,order_id,url,secret\n812,4242424242424242,redis://:«k9Zq2x»@cache,«a»\n",
 	"no sensitive name":  "id,kind,owner\n1,token,ada\n2,card,lin\n",
+	"a log from Compose": "web-1  | invalid password\nweb-1  | retrying\n",
+	"a log with times":   "2026-01-02 10:00:00,123 bad token\n2026-01-02 10:00:01,456 retrying\n",
+	"a log in prose":     "login failed, bad token\nretrying\nconnected, at last\n",
 	"a log, and no rows": "name,password\nstarted\nlogin token=«k9Zq2x», done\n",
 }
 

@@ -4,9 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"log"
-	"log/slog"
 	"net/http"
-	"os"
 
 	"github.com/gin-gonic/gin"
 
@@ -15,7 +13,6 @@ import (
 	"github.com/belay/belay/core/sqlstore"
 	"github.com/belay/belay/core/web"
 	"github.com/belay/belay/ginmw"
-	"github.com/belay/belay/slogredact"
 )
 
 func Example_readme() {
@@ -43,9 +40,6 @@ func Example_readme() {
 	if err := sqlstore.Migrate(ctx, db, sqlstore.Postgres); err != nil {
 		log.Fatal(err)
 	}
-
-	// Passwords, tokens and card numbers are masked.
-	slog.SetDefault(slog.New(slogredact.NewHandler(slog.NewJSONHandler(os.Stderr, nil), nil)))
 
 	// The caller's tenant decides. If its rules cannot be loaded, the request is refused.
 	router.Use(authenticate, ginmw.Rules(rules.NewEngine(ruleFile)))

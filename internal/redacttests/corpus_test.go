@@ -13,19 +13,24 @@ import (
 	"github.com/belay/belay/core/redact"
 )
 
-// sample is one line of redact.jsonl.
+// sample is one line of redact.jsonl or printed.jsonl.
 type sample struct {
 	ID, Input, Want string
 	Secret, Keep    []string
 }
 
-func samples(t *testing.T) (list []sample) {
+func samples(t *testing.T) []sample {
 	t.Helper()
 	dir := os.Getenv("BELAY_CORPUS")
 	if dir == "" {
-		t.Skip("BELAY_CORPUS does not name a folder with a redact.jsonl")
+		t.Skip("BELAY_CORPUS does not name a folder with redact.jsonl and printed.jsonl")
 	}
-	data, err := os.ReadFile(filepath.Join(dir, "redact.jsonl")) //nolint:gosec // Whoever runs the test chooses it.
+	return append(readSamples(t, filepath.Join(dir, "redact.jsonl")), readSamples(t, filepath.Join(dir, "printed.jsonl"))...)
+}
+
+func readSamples(t *testing.T, name string) (list []sample) {
+	t.Helper()
+	data, err := os.ReadFile(name) //nolint:gosec // Whoever runs the test chooses it.
 	if err != nil {
 		t.Fatal(err)
 	}

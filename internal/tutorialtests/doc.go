@@ -1,0 +1,2 @@
+// Package tutorialtests runs every step of docs/tutorial.md, and checks what each prints.
+package tutorialtests
