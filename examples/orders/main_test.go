@@ -68,7 +68,7 @@ func TestAdoptingBelayTookAtMostThirtyLines(t *testing.T) {
 }
 
 func codeLines(t *testing.T, name string) (lines []string) {
-	text, err := os.ReadFile(name) //nolint:gosec // The test names its own sources.
+	text, err := os.ReadFile(name)
 	if err != nil {
 		t.Fatal(err)
 	}
