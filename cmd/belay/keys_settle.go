@@ -117,7 +117,7 @@ func (a answerFlags) value(cmd *cobra.Command, key string) (value []byte, descri
 
 func textOrFile(flag string) ([]byte, error) {
 	if name, isFile := strings.CutPrefix(flag, "@"); isFile {
-		return os.ReadFile(name) //nolint:gosec // The operator names the file.
+		return os.ReadFile(name)
 	}
 	return []byte(flag), nil
 }
