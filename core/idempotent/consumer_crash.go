@@ -181,10 +181,13 @@ func (r *run) pauseOtherLanes(ctx context.Context) (resume func()) {
 	ctx, cancel := context.WithTimeout(ctx, maxLanePause)
 	defer cancel()
 	others := make([]lane, r.lanes-1)
+	// They all queue at once. One after another, each would queue behind the lanes' next messages.
+	var waiting sync.WaitGroup
 	for i := range others {
 		others[i].tokens = r.busy
-		others[i].acquire(ctx)
+		waiting.Go(func() { others[i].acquire(ctx) })
 	}
+	waiting.Wait()
 	return atLatestAfter(maxLanePause, func() {
 		for i := range others {
 			others[i].release()
