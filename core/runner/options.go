@@ -103,7 +103,8 @@ func WithDrainTimeout(d time.Duration) Option {
 	}
 }
 
-// WithLogger sets where failures are logged. The default is [slog.Default].
+// WithLogger sets where failures are logged. The default is [slog.Default]. Records are redacted,
+// by the logger's own redactor if it has one.
 func WithLogger(log *slog.Logger) Option {
 	return func(r *Runner) { r.log = log }
 }

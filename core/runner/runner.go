@@ -92,7 +92,7 @@ func (r *Runner) Run(ctx context.Context) error {
 	relays := r.start(life, r.relays)
 	workers := r.start(life, r.workers)
 	if r.store != nil {
-		workers.launch("purging and reconciling", r.keepHouse)
+		workers.launch("purging and reconciling", r.reconcileAndPurge)
 	}
 	serverFailed := serve(r.servers)
 	r.phase.Store(running)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"io"
 	"log/slog"
 	"net"
 	"net/http"
@@ -15,6 +16,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/core/idempotent"
+	"github.com/belay/belay/core/redact"
 	"github.com/belay/belay/core/runner"
 )
 
@@ -154,4 +156,25 @@ func TestAServerThatCannotListenEndsTheRun(t *testing.T) {
 	if err := r.Run(t.Context()); err == nil || !strings.Contains(err.Error(), "twice") {
 		t.Errorf("a second Run returned %v", err)
 	}
+}
+
+func TestFailuresAreRedactedByTheServicesRedactor(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		redactor, err := redact.New(redact.WithKeys("voucher"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		var plain bytes.Buffer
+		log := slog.New(slog.NewMultiHandler(redactor.Handler(slog.NewTextHandler(io.Discard, nil)), slog.NewTextHandler(&plain, nil)))
+		stop := start(t, runner.New(nil, runner.WithLogger(log), runner.WithConsumer("ledger", func(context.Context) error {
+			return errors.New("redeeming voucher=quince7204Lw")
+		})))
+		synctest.Wait()
+		if err := stop(); err != nil {
+			t.Fatal(err)
+		}
+		if text := plain.String(); !strings.Contains(text, "redeeming") || strings.Contains(text, "quince") {
+			t.Errorf("the log has:\n%s", text)
+		}
+	})
 }

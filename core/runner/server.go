@@ -39,7 +39,7 @@ func listen(ctx context.Context, servers []*server) error {
 func closeListeners(servers []*server) {
 	for _, s := range servers {
 		if s.listener != nil {
-			_ = s.listener.Close() // The failure to listen is the news.
+			_ = s.listener.Close() // The caller returns the failure to listen.
 		}
 	}
 }

@@ -11,14 +11,14 @@ import (
 	"time"
 
 	"github.com/belay/belay/core/internal/backoff"
-	"github.com/belay/belay/core/redact"
+	"github.com/belay/belay/core/internal/safelog"
 )
 
 const (
 	// readyAfter is how long a restarted task must run to count as working.
 	readyAfter = 2 * time.Second
-	// forgiveAfter is how long a task must run for its earlier failures not to lengthen its next pause.
-	forgiveAfter = time.Minute
+	// resetBackoffAfter is how long a task must run for its earlier failures not to lengthen its next pause.
+	resetBackoffAfter = time.Minute
 	// reconcileLimit keeps a reconciler that hangs from stopping the purges for ever.
 	reconcileLimit = 10 * time.Minute
 )
@@ -33,13 +33,14 @@ type task struct {
 // supervise runs t again and again, until ctx ends.
 func (r *Runner) supervise(ctx context.Context, t *task) {
 	for failures := 1; ; failures++ {
-		began, recovered := time.Now(), make(chan struct{})
-		probation := time.AfterFunc(readyAfter, func() {
+		began := time.Now()
+		recovered := make(chan struct{})
+		markRecovered := time.AfterFunc(readyAfter, func() {
 			t.failing.Store(false)
 			close(recovered)
 		})
-		err := contain(ctx, t.run)
-		if !probation.Stop() {
+		err := recoverPanic(ctx, t.run)
+		if !markRecovered.Stop() {
 			<-recovered
 		}
 		if ctx.Err() != nil {
@@ -47,7 +48,7 @@ func (r *Runner) supervise(ctx context.Context, t *task) {
 		}
 
 		t.failing.Store(true)
-		if time.Since(began) > forgiveAfter {
+		if time.Since(began) > resetBackoffAfter {
 			failures = 1
 		}
 		pause := r.backoff.Delay(failures)
@@ -60,15 +61,15 @@ func (r *Runner) supervise(ctx context.Context, t *task) {
 
 var errReturned = errors.New("it returned before its context ended")
 
-// keepHouse reconciles and purges until ctx ends. It purges second, so that a stuck key that has just
+// reconcileAndPurge reconciles and purges until ctx ends. It purges second, so that a stuck key that has just
 // expired is seen by the reconciler once more.
-func (r *Runner) keepHouse(ctx context.Context) {
+func (r *Runner) reconcileAndPurge(ctx context.Context) {
 	// The jitter keeps instances that started together from working at the same moment.
 	pause := backoff.Policy{Base: r.interval, Max: r.interval, Jitter: 0.1}
 	for {
 		for _, reconcile := range r.reconcilers {
 			limited, cancel := context.WithTimeout(ctx, reconcileLimit)
-			err := contain(limited, reconcile)
+			err := recoverPanic(limited, reconcile)
 			cancel()
 			if err != nil && ctx.Err() == nil {
 				r.logFailure(ctx, "reconciling", err)
@@ -84,14 +85,13 @@ func (r *Runner) keepHouse(ctx context.Context) {
 	}
 }
 
-// logFailure redacts the error itself, since a driver's can quote a password and the logger may not.
 func (r *Runner) logFailure(ctx context.Context, name string, err error, more ...slog.Attr) {
-	attrs := []slog.Attr{slog.String("task", name), slog.String("error", redact.Default().String(err.Error()))}
-	cmp.Or(r.log, slog.Default()).LogAttrs(ctx, slog.LevelError, "background work failed", append(attrs, more...)...)
+	attrs := []slog.Attr{slog.String("task", name), slog.Any("error", err)}
+	safelog.Logger(r.log).LogAttrs(ctx, slog.LevelError, "runner: background work failed", append(attrs, more...)...)
 }
 
-// contain turns a panic into an error.
-func contain(ctx context.Context, run func(context.Context) error) (err error) {
+// recoverPanic turns a panic into an error.
+func recoverPanic(ctx context.Context, run func(context.Context) error) (err error) {
 	defer func() {
 		if value := recover(); value != nil {
 			err = fmt.Errorf("panic: %v\n%s", value, debug.Stack())
