@@ -26,11 +26,13 @@ func WithSubjectKeys() Option { return func(s *source) { s.subjectKeys = true } 
 func WithoutOrder() Option { return func(s *source) { s.unordered = true } }
 
 // Consume gives c the messages of a durable pull consumer, which must have explicit
-// acknowledgement, no MaxDeliver, and a MaxAckPending of at most 100,000. That is how
-// many messages are held in memory. Each is acknowledged when it is done, and its
-// deadline is extended while it waits or runs. The messages behind a failing key wait too,
-// and once they reach MaxAckPending the server sends nothing for any key. Consume then raises
-// [idempotent.AlertBlocked].
+// acknowledgement, no MaxDeliver, and a MaxAckPending of at most 100,000. Each is
+// acknowledged when it is done, and its deadline is extended while it waits or runs.
+//
+// The messages behind a failing key wait too, and once they reach MaxAckPending the server
+// sends nothing for any key. Consume then raises [idempotent.AlertBlocked], and reads the further
+// messages from the stream itself, so that the other keys go on. It does not do so with
+// [WithoutOrder], or if MaxAckPending is 1.
 //
 // JetStream keeps no order among instances or after a redelivery, so Consume does. One
 // instance works and the others stand by, through a lease of one AckWait in the
@@ -101,11 +103,11 @@ func (s *source) consume(ctx context.Context) error {
 		cancel()
 		return s.run(ctx)
 	}
-	if err := s.persist(ctx, func() error { return s.openStream(ctx) }); err != nil {
+	if err := s.retry(ctx, func() error { return s.openStream(ctx) }); err != nil {
 		return err
 	}
 	l := newLease(s, info)
-	if err := s.persist(ctx, func() error { return l.open(ctx) }); err != nil {
+	if err := s.retry(ctx, func() error { return l.open(ctx) }); err != nil {
 		return fmt.Errorf("opening the bucket for the lease: %w", err)
 	}
 	for {
@@ -117,7 +119,7 @@ func (s *source) consume(ctx context.Context) error {
 
 // info asks for the durable consumer's state, for as long as the server is away.
 func (s *source) info(ctx context.Context) (info *jetstream.ConsumerInfo, err error) {
-	err = s.persist(ctx, func() (err error) {
+	err = s.retry(ctx, func() (err error) {
 		info, err = s.durable.Info(ctx)
 		return err
 	})

@@ -31,14 +31,14 @@ const (
 	codeTooManyRequests    jetstream.ErrorCode = 10167
 )
 
-// absent reports whether err means that the server did not answer, or has no leader.
-func absent(err error) bool {
+// isUnavailable reports whether err means that the server did not answer, or has no leader.
+func isUnavailable(err error) bool {
 	return hasCode(err, codeNoPeers, codeClusterUnavailable, codeNotLeader, codeStreamOffline, codeConsumerOffline, codeDuplicateInProcess, codeTooManyRequests) ||
 		isAny(err, context.DeadlineExceeded, nats.ErrTimeout, nats.ErrNoResponders, nats.ErrDisconnected, nats.ErrReconnectBufExceeded)
 }
 
-// unacceptable reports whether err means that the server can never take a message as it is.
-func unacceptable(err error) bool {
+// isUnacceptable reports whether err means that the server can never take a message as it is.
+func isUnacceptable(err error) bool {
 	return hasCode(err, codeMessageTooLarge, codeHeadersTooLarge) ||
 		isAny(err, nats.ErrMaxPayload, nats.ErrBadSubject, nats.ErrBadHeaderMsg)
 }
@@ -52,23 +52,23 @@ func isAny(err error, targets ...error) bool {
 	return slices.ContainsFunc(targets, func(target error) bool { return errors.Is(err, target) })
 }
 
-// notFoundPatience is how long a cluster must deny that a stream or consumer exists before that
+// notFoundGrace is how long a cluster must deny that a stream or consumer exists before that
 // is believed. A server that has just restarted says so until it has caught up.
-const notFoundPatience = 5 * time.Second
+const notFoundGrace = 5 * time.Second
 
-// persist asks until the server gives an answer that asking again would not change.
-func (s *source) persist(ctx context.Context, ask func() error) error {
+// retry asks until the server gives an answer that asking again would not change.
+func (s *source) retry(ctx context.Context, ask func() error) error {
 	var notFoundSince time.Time
 	for failures := 1; ; failures++ {
 		err := ask()
 		switch {
-		case absent(err):
+		case isUnavailable(err):
 			notFoundSince = time.Time{}
 		case s.clustered && isAny(err, jetstream.ErrConsumerNotFound, jetstream.ErrStreamNotFound):
 			if notFoundSince.IsZero() {
 				notFoundSince = time.Now()
 			}
-			if time.Since(notFoundSince) > notFoundPatience {
+			if time.Since(notFoundSince) > notFoundGrace {
 				return err
 			}
 		default:

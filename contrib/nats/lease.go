@@ -75,7 +75,8 @@ func (l *lease) hold(ctx context.Context, work func(context.Context) error) erro
 			_, _ = l.write(ctx, "", revision) // If this fails, the term runs out.
 			return err
 		case <-renew:
-			if revision, err = l.write(ctx, l.holder, revision); err != nil {
+			revision, err = l.write(ctx, l.holder, revision)
+			if err != nil {
 				lose(errLeaseLost)
 				return <-finished
 			}
@@ -90,7 +91,7 @@ func (l *lease) acquire(ctx context.Context) (uint64, error) {
 			return revision, nil
 		case ctx.Err() != nil:
 			return 0, ctx.Err()
-		case absent(err), isAny(err, jetstream.ErrNoStreamResponse, jetstream.ErrStreamNotFound):
+		case isUnavailable(err), isAny(err, jetstream.ErrNoStreamResponse, jetstream.ErrStreamNotFound):
 			l.bucket = nil
 			failures++
 			if failures >= failuresWorthAlert {
@@ -111,7 +112,7 @@ func (l *lease) acquire(ctx context.Context) (uint64, error) {
 
 // try returns the key's revision if it takes the lease, and otherwise zero.
 func (l *lease) try(ctx context.Context) (uint64, error) {
-	ctx, cancel := context.WithTimeout(ctx, l.patience())
+	ctx, cancel := context.WithTimeout(ctx, l.requestTimeout())
 	defer cancel()
 	if l.bucket == nil {
 		if err := l.open(ctx); err != nil {
@@ -136,11 +137,11 @@ func (l *lease) try(ctx context.Context) (uint64, error) {
 	return l.write(ctx, l.holder, l.seen)
 }
 
-func (l *lease) patience() time.Duration { return min(max(l.term, time.Second), 5*time.Second) }
+func (l *lease) requestTimeout() time.Duration { return min(max(l.term, time.Second), 5*time.Second) }
 
 // write succeeds if the key is still at revision. It outlasts ctx, as a drain does.
 func (l *lease) write(ctx context.Context, value string, revision uint64) (uint64, error) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), l.patience())
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), l.requestTimeout())
 	defer cancel()
 	return l.bucket.Update(ctx, l.key, []byte(value), revision)
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 	"time"
 
@@ -14,27 +15,46 @@ import (
 // feed gives the consumer the messages in the stream's order. It gives a redelivered
 // one again unless it is running, since only the store knows whether it is done.
 func (n *session) feed(ctx context.Context, arrivals <-chan arrival) error {
-	// The messages up to and including fed are done, or have gone to the consumer.
-	for fed := n.doneThrough(); ; {
-		var a arrival
+	n.fed = n.doneThrough()
+	checks := time.Tick(windowCheckInterval)
+	for {
+		var err error
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
-		case a = <-arrivals:
+		case a := <-arrivals:
+			err = n.feedArrival(ctx, a)
+		case <-checks:
+			err = n.readAhead(ctx, arrivals)
 		}
-		sequence := a.raw.Sequence
-		if !n.unordered && !a.follows && sequence > fed+1 {
-			if err := n.fill(ctx, fed, sequence); err != nil {
-				return fmt.Errorf("reading what precedes message %d of %q: %w", sequence, n.streamName, err)
-			}
-		}
-		if sequence > fed || a.first { // fed falls if the stream or the consumer was made again.
-			fed = sequence
-		}
-		if err := n.deliver(ctx, a.raw, !a.first); err != nil {
+		if err != nil {
 			return err
 		}
 	}
+}
+
+// feedArrival delivers a message from the server, after any earlier ones that went elsewhere.
+func (n *session) feedArrival(ctx context.Context, a arrival) error {
+	if n.wasReadAhead(a.raw) {
+		n.ackIfDone(a.raw)
+		return nil
+	}
+	sequence := a.raw.Sequence
+	mayFollowGap := !n.unordered && !a.follows && sequence > n.fed+1
+	if mayFollowGap {
+		for raw, err := range n.storedBetween(ctx, n.fed, sequence) {
+			if err != nil {
+				return fmt.Errorf("reading what precedes message %d of %q: %w", sequence, n.streamName, err)
+			}
+			if err := n.deliver(ctx, raw, true); err != nil {
+				return err
+			}
+		}
+	}
+	if sequence > n.fed || a.first { // fed falls if the stream or the consumer was made again.
+		n.fed = sequence
+	}
+	return n.deliver(ctx, a.raw, !a.first)
 }
 
 // doneThrough returns a sequence up to which every message is acknowledged.
@@ -57,45 +77,55 @@ func (n *session) notBefore() time.Time {
 	return time.Time{}
 }
 
-// fill delivers the consumer's messages that lie strictly between two sequences.
-func (n *session) fill(ctx context.Context, after, before uint64) error {
+// storedBetween reads from the stream, in order, the consumer's messages that lie strictly between
+// two sequences. The server finds the next message of one filter at a time, so this merges the filters.
+func (n *session) storedBetween(ctx context.Context, after, before uint64) iter.Seq2[*jetstream.RawStreamMsg, error] {
 	type head struct {
 		filter string
 		raw    *jetstream.RawStreamMsg
 	}
-	var heads []head // the next message of each filter that has one
-	advance := func(filter string, after uint64) error {
-		var raw *jetstream.RawStreamMsg
-		err := n.persist(ctx, func() (err error) {
-			raw, err = n.stream.GetMsg(ctx, after+1, jetstream.WithGetMsgSubject(filter))
-			return err
-		})
-		if errors.Is(err, jetstream.ErrMsgNotFound) {
-			return nil
+	return func(yield func(*jetstream.RawStreamMsg, error) bool) {
+		var heads []head // the next message of each filter that has one, in order
+		advance := func(filter string, after uint64) (ok bool) {
+			raw, err := n.nextStored(ctx, filter, after)
+			if err != nil {
+				yield(nil, err)
+				return false
+			}
+			if raw != nil && raw.Sequence < before {
+				heads = append(heads, head{filter, raw})
+				slices.SortFunc(heads, func(a, b head) int { return cmp.Compare(a.raw.Sequence, b.raw.Sequence) })
+			}
+			return true
 		}
-		if err == nil && raw.Sequence < before {
-			heads = append(heads, head{filter, raw})
-			slices.SortFunc(heads, func(a, b head) int { return cmp.Compare(b.raw.Sequence, a.raw.Sequence) })
-		}
-		return err
-	}
 
-	for _, filter := range filtersOf(n.info.Config) {
-		if err := advance(filter, after); err != nil {
-			return err
-		}
-	}
-	for len(heads) > 0 {
-		next := heads[len(heads)-1]
-		heads = heads[:len(heads)-1]
-		if !next.raw.Time.Before(n.notBefore()) {
-			if err := n.deliver(ctx, next.raw, true); err != nil {
-				return err
+		for _, filter := range filtersOf(n.info.Config) {
+			if !advance(filter, after) {
+				return
 			}
 		}
-		if err := advance(next.filter, next.raw.Sequence); err != nil {
-			return err
+		for len(heads) > 0 {
+			next := heads[0]
+			heads = heads[1:]
+			isConsumers := !next.raw.Time.Before(n.notBefore())
+			if isConsumers && !yield(next.raw, nil) {
+				return
+			}
+			if !advance(next.filter, next.raw.Sequence) {
+				return
+			}
 		}
 	}
-	return nil
+}
+
+// nextStored returns the first message after a sequence that matches filter, or nil.
+func (n *session) nextStored(ctx context.Context, filter string, after uint64) (raw *jetstream.RawStreamMsg, err error) {
+	err = n.retry(ctx, func() (err error) {
+		raw, err = n.stream.GetMsg(ctx, after+1, jetstream.WithGetMsgSubject(filter))
+		return err
+	})
+	if errors.Is(err, jetstream.ErrMsgNotFound) {
+		return nil, nil
+	}
+	return raw, err
 }

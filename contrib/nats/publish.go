@@ -18,9 +18,9 @@ import (
 const (
 	// lookUpTimeout bounds a question that only explains the answer to a publish.
 	lookUpTimeout = time.Second
-	// missingStreamPatience is how long Consume waits for a dead-letter stream that the
+	// missingStreamGrace is how long Consume waits for a dead-letter stream that the
 	// server does not know.
-	missingStreamPatience = 15 * time.Second
+	missingStreamGrace = 15 * time.Second
 )
 
 // Publisher returns a function that publishes a message on the subject in its Topic and
@@ -68,9 +68,9 @@ func publish(ctx context.Context, js jetstream.JetStream, m idempotent.Message, 
 	}
 	err = fmt.Errorf("nats: publishing on %q: %w", m.Topic, err)
 	switch {
-	case unacceptable(err):
+	case isUnacceptable(err):
 		return nil, idempotent.Permanent(err)
-	case absent(err), errors.Is(err, jetstream.ErrNoStreamResponse) && mayHaveStream(ctx, js, m.Topic):
+	case isUnavailable(err), errors.Is(err, jetstream.ErrNoStreamResponse) && mayHaveStream(ctx, js, m.Topic):
 		return nil, fmt.Errorf("%w: %w", idempotent.ErrUnavailable, err)
 	}
 	return nil, err
@@ -82,7 +82,7 @@ func mayHaveStream(ctx context.Context, js jetstream.JetStream, subject string) 
 	ctx, cancel := context.WithTimeout(ctx, lookUpTimeout)
 	defer cancel()
 	_, err := js.StreamNameBySubject(ctx, subject)
-	return err == nil || absent(err)
+	return err == nil || isUnavailable(err)
 }
 
 // DeadLetter returns a function for [idempotent.WithDeadLetter] that publishes on
@@ -135,7 +135,7 @@ func (s *missingStream) isRecent(err error) bool {
 	if s.since.IsZero() {
 		s.since = time.Now()
 	}
-	return time.Since(s.since) < missingStreamPatience
+	return time.Since(s.since) < missingStreamGrace
 }
 
 // wouldDelete reports whether a message on subject would come to this consumer, and be deleted

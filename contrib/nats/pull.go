@@ -114,7 +114,7 @@ func (p *puller) ask() error {
 	p.reply = p.inbox + "." + strconv.Itoa(p.requests)
 	request, _ := json.Marshal(p.request) // Numbers cannot fail.
 	err := p.conn.PublishRequest(p.subject, p.reply, request)
-	if absent(err) {
+	if isUnavailable(err) {
 		return interruptedPullError{err.Error()}
 	}
 	p.expected = p.request.Batch

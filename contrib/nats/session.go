@@ -16,14 +16,10 @@ import (
 	"github.com/belay/belay/core/idempotent"
 )
 
-const (
-	// closeTimeout is how long a session that is ending waits for the server, at each step.
-	closeTimeout = 2 * time.Second
-	// blockedAfter is how long the server must have been unable to deliver before that is reported.
-	blockedAfter = 2 * time.Second
-)
+// closeTimeout is how long a session that is ending waits for the server, at each step.
+const closeTimeout = 2 * time.Second
 
-// session is one unbroken spell of consuming. Messages go from receive through feed to
+// session is one unbroken period of consuming. Messages go from receive through feed to
 // the consumer, and come back to ack.
 type session struct {
 	*source
@@ -31,10 +27,14 @@ type session struct {
 	deliveries chan idempotent.Message
 	stop       context.CancelCauseFunc
 
+	// These belong to feed. The messages up to and including fed are done, or have gone to the consumer.
+	fed   uint64
+	ahead readAheadState
+
 	mu      sync.Mutex
 	held    map[position]*nats.Msg // delivered and not acknowledged
 	running map[position]string    // given to the consumer and not done, with their keys
-	lastAck time.Time
+	lastAck time.Time              // when the server was last sent an acknowledgement
 }
 
 // position names a message, even if its stream is deleted and made again.
@@ -210,19 +210,32 @@ func (n *session) ack(m idempotent.Message, err error) {
 		n.stop(fmt.Errorf("message %d of %q: %w", m.Offset, n.streamName, err))
 		return
 	}
-	at := positionOf(m.Raw.(*jetstream.RawStreamMsg))
+	raw := m.Raw.(*jetstream.RawStreamMsg)
 	n.mu.Lock()
-	msg := n.held[at]
-	delete(n.held, at)
-	delete(n.running, at)
-	n.lastAck = time.Now()
+	delete(n.running, positionOf(raw))
 	n.mu.Unlock()
-	// One that was read from the stream has no delivery until the server repeats it.
-	if msg != nil {
+	n.ackIfDone(raw)
+}
+
+// ackIfDone acknowledges a message that has gone to the consumer, unless it is still there. A
+// message that was read from the stream cannot be acknowledged until the server delivers it too.
+func (n *session) ackIfDone(raw *jetstream.RawStreamMsg) {
+	at := positionOf(raw)
+	n.mu.Lock()
+	_, running := n.running[at]
+	msg := n.held[at]
+	canAck := !running && msg != nil
+	if canAck {
+		delete(n.held, at)
+		n.lastAck = time.Now()
+	}
+	n.mu.Unlock()
+	if canAck {
 		_ = msg.Ack() // If it is lost, the message comes again.
 	}
 }
 
+// extend keeps the server from redelivering the held messages, until drained is closed.
 func (n *session) extend(drained <-chan struct{}) {
 	for tick := time.Tick(n.info.Config.AckWait / 3); ; {
 		select {
@@ -234,35 +247,6 @@ func (n *session) extend(drained <-chan struct{}) {
 			}
 		}
 	}
-}
-
-// watchWindow reports when the server can send nothing more, because MaxAckPending messages
-// are waiting here.
-func (n *session) watchWindow(ctx context.Context) {
-	for sleep(ctx, blockedAfter/2) {
-		if key, waiting := n.blockingKey(); waiting > 0 {
-			n.consumer.Alert(ctx, idempotent.AlertBlocked, fmt.Errorf(
-				"nats: the consumer %q has reached its MaxAckPending of %d, and %d of those messages have the key %q",
-				n.info.Name, n.info.Config.MaxAckPending, waiting, key))
-		}
-	}
-}
-
-// blockingKey returns the key with the most waiting messages, if the session is blocked.
-func (n *session) blockingKey() (key string, waiting int) {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	if len(n.held) < n.info.Config.MaxAckPending || time.Since(n.lastAck) < blockedAfter {
-		return "", 0
-	}
-	counts := make(map[string]int)
-	for _, k := range n.running {
-		counts[k]++
-		if counts[k] > waiting {
-			key, waiting = k, counts[k]
-		}
-	}
-	return key, waiting
 }
 
 // heldMessages returns them in the stream's order.

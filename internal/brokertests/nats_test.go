@@ -334,3 +334,41 @@ func TestNATSHeadersStayText(t *testing.T) {
 		t.Errorf("a header's value became the key %q", m.Key)
 	}
 }
+
+func TestNATSReadsPastAKeyThatFillsItsWindow(t *testing.T) {
+	t.Parallel()
+	const stuck, others = 30, 600
+	b, l := natsBroker(t, testenv.NATS(t), jetstream.ConsumerConfig{MaxAckPending: 10}), newLedger()
+	for n := range stuck {
+		check(t, b.publish(t.Context(), message{Topic: b.topic, ID: idOf(n), Key: "key-stuck"}))
+	}
+	b.send(t, stuck, stuck+others/2)
+	var mended atomic.Bool
+	givenUp := idOf(stuck + 1)
+	start(t, b.consume, l.consumer(func(ctx context.Context, m message) error {
+		if m.Key == "key-stuck" && !mended.Load() {
+			return idempotent.ErrInFlight
+		}
+		return declines(givenUp)(ctx, m)
+	}, idempotent.WithDeadLetter(b.deadLetter)))
+	l.await(t, others/2-1)
+	b.send(t, stuck+others/2, stuck+others)
+	l.await(t, others-1)
+
+	mended.Store(true)
+	b.send(t, stuck+others, stuck+others+50)
+	b.awaitUnfinished(t, 0)
+	l.await(t, stuck+others+50-1)
+	if duplicates, letters := l.count(idempotent.MessageDuplicate), l.count(idempotent.MessageDeadLettered); duplicates != 0 || letters != 1 {
+		t.Errorf("the server's own deliveries made %d duplicates, and there were %d dead letters", duplicates, letters)
+	}
+}
+
+func TestNATSDoesNotReadPastAWindowOfOne(t *testing.T) {
+	t.Parallel()
+	b, l := natsBroker(t, testenv.NATS(t), jetstream.ConsumerConfig{MaxAckPending: 1}), newLedger()
+	b.send(t, 0, 8)
+	start(t, b.consume, l.consumer(stuckAt(idOf(0))))
+	l.awaitRecord(t, "MaxAckPending of 1", "all other keys wait")
+	l.await(t, 0)
+}
