@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
@@ -55,10 +54,6 @@ func (s *store) Do(ctx context.Context, op idempotent.Op, effect func(context.Co
 
 // DoBatch gives each call its own span, and an equal share of the store's time.
 func (s *store) DoBatch(ctx context.Context, calls []*idempotent.BatchCall) error {
-	next, ok := s.next.(idempotent.BatchStore)
-	if !ok {
-		return fmt.Errorf("otel: the store %q, a %T, has no method DoBatch: %w", s.name, s.next, errors.ErrUnsupported)
-	}
 	observed := make([]*storeCall, len(calls))
 	for i, call := range calls {
 		observed[i] = s.begin(call.Context, &call.Op)
@@ -67,7 +62,7 @@ func (s *store) DoBatch(ctx context.Context, calls []*idempotent.BatchCall) erro
 	}
 
 	start := time.Now()
-	err := next.DoBatch(ctx, calls)
+	err := idempotent.DoBatch(ctx, s.next, calls)
 	inStore := time.Since(start)
 	for _, c := range observed {
 		inStore -= c.inEffect

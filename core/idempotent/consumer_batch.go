@@ -63,7 +63,7 @@ func (r *run) checkBatches() {
 	if r.batches.size() == 1 {
 		return
 	}
-	err := doBatch(r.stopping, r.store, nil)
+	err := DoBatch(r.stopping, r.store, nil)
 	if errors.Is(err, errors.ErrUnsupported) && r.batches.disable() {
 		r.Alert(r.work, AlertUnbatched, err)
 	}
@@ -88,7 +88,7 @@ func (r *run) advanceBatch(taken []*delivery, l *lane) {
 	if len(calls) == 0 {
 		return
 	}
-	if err := doBatch(ctx, r.store, calls); err != nil {
+	if err := DoBatch(ctx, r.store, calls); err != nil {
 		b.runAllAlone()
 		return
 	}
@@ -132,7 +132,8 @@ func (b *batch) admit(taken []*delivery) []*BatchCall {
 }
 
 func (b *batch) isRoutine(d *delivery) bool {
-	if d.keyErr != nil || b.returned.holdsBack(d) || b.isOwnLetter(d.message) {
+	mustNotRun := d.keyErr != nil || b.returned.holdsBack(d) || b.isOwnLetter(d.message)
+	if mustNotRun {
 		return false
 	}
 	parked, err := b.isParked(d.ctx, d)

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -83,4 +84,31 @@ func TestWithBatchSaysOnceThatTheStoreHasNone(t *testing.T) {
 			t.Errorf("the records are %q", r.records(""))
 		}
 	})
+}
+
+// countingStore inherits DoBatch from the store that it embeds.
+type countingStore struct {
+	*batchingStore
+	calls atomic.Int64
+}
+
+func (s *countingStore) Do(ctx context.Context, op idempotent.Op, effect func(context.Context) ([]byte, error)) (idempotent.Result, error) {
+	s.calls.Add(1)
+	return s.batchingStore.Do(ctx, op, effect)
+}
+
+func TestBatchesDoNotGoAroundAWrapperThatEmbedsItsStore(t *testing.T) {
+	for name, outermost := range map[string]func(idempotent.Store) idempotent.Store{
+		"alone":         func(s idempotent.Store) idempotent.Store { return s },
+		"behind Tiered": func(s idempotent.Store) idempotent.Store { return idempotent.NewTiered(s) },
+	} {
+		withRig(t, func(t *testing.T, r *rig) {
+			wrapper := &countingStore{batchingStore: &batchingStore{Store: r.store, conflictsAbove: 32}}
+			r.run(idempotent.NewConsumer(outermost(wrapper), idempotent.MessageID, takeASecond,
+				idempotent.WithBatch(32), idempotent.WithLogger(slog.New(slog.NewTextHandler(r, nil)))), numbered(100, 3))
+			if wrapper.calls.Load() != 100 || len(wrapper.sizes) > 0 || len(r.records("embeds another store")) != 1 {
+				t.Errorf("%s: the wrapper saw %d of 100 messages, the batches were %v, and the records are %q", name, wrapper.calls.Load(), wrapper.sizes, r.records(""))
+			}
+		})
+	}
 }

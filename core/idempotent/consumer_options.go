@@ -105,8 +105,8 @@ func WithHandlerTimeout(d time.Duration) ConsumerOption {
 // they shrink. In both cases a handler can run again after its writes were rolled back, with no
 // attempt used, so batches are for handlers that act only through the transaction.
 //
-// The store must be a [BatchStore]. With any other, the consumer raises [AlertUnbatched] and
-// handles messages one at a time.
+// The store must be a [BatchStore]. With any other, or with a type that embeds one, the consumer
+// raises [AlertUnbatched] and handles messages one at a time.
 func WithBatch(n int) ConsumerOption {
 	return func(c *Consumer) {
 		refuseUnless(n >= 1 && n <= maxBatchSize, "WithBatch: %d is not 1 to %d", n, maxBatchSize)

@@ -33,7 +33,7 @@
 //
 // # For the authors of adapters
 //
-// Only a new Store needs [Claim], [Holder], [ClaimFlags] and [BatchStore], and the suite in package
-// storetest. Only a new broker adapter needs [Watermark], [Consumer.ForSource], [Consumer.Alert]
-// and [Message.PublishDeadLetter].
+// Only a new Store, or a wrapper around one, needs [Claim], [Holder], [StepHolder], [ClaimFlags],
+// [BatchStore] and [DoBatch], and the suite in package storetest. Only a new broker adapter needs
+// [Watermark], [Consumer.ForSource], [Consumer.Alert] and [Message.PublishDeadLetter].
 package idempotent
