@@ -40,7 +40,7 @@ type Consumer struct {
 	source    string // see ForSource
 
 	// These are shared by all runs, and by the copies that ForSource makes.
-	busy       chan struct{} // holds a token for each lane that is in use
+	limit      *laneLimit
 	batches    *batchSizer
 	logLimits  *loglimit.Limiter
 	processing *keyLocks
@@ -73,7 +73,7 @@ func NewConsumer(s Store, key func(Message) (string, error), handle func(context
 	}
 	c.namespace = "msg." + c.name
 	c.opSource = "consumer " + c.name
-	c.busy = make(chan struct{}, c.lanes)
+	c.limit = newLaneLimit(c.lanes)
 	c.batches = newBatchSizer(c.batchSize)
 	c.logLimits = new(loglimit.Limiter)
 	c.processing = new(keyLocks)

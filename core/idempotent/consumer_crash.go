@@ -36,12 +36,10 @@ const (
 	givenUpTTL = time.Hour
 	// maxSuspectTurn is the longest that one suspect keeps the others waiting.
 	maxSuspectTurn = 5 * time.Minute
-	// maxLanePause is the longest that a suspect waits for the other lanes to finish, and
-	// then the longest that it keeps them stopped.
-	maxLanePause = 10 * time.Second
 )
 
-// suspectTurn is held while a suspect runs. It belongs to the process, as a crash does.
+// suspectTurn is held while a suspect runs. It belongs to the process, as a crash does. A suspect
+// never waits for it in a lane, since the suspect that has the turn may be waiting for that lane.
 var suspectTurn sync.Mutex
 
 var errOtherSuspect = errors.New("idempotent: another message that was interrupted by a crash is being tried")
@@ -90,7 +88,7 @@ func (a *attempt) trySuspect(ctx context.Context) outcome {
 			return o
 		}
 	}
-	return a.giveUpCrasher(ctx)
+	return a.giveUpSuspect(ctx)
 }
 
 // checkSuspect finds the reasons not to run a suspect: another instance has it, or it has
@@ -119,7 +117,7 @@ func (a *attempt) checkSuspect(ctx context.Context) (o outcome, settled bool) {
 func (a *attempt) tryWithMarker(ctx context.Context) (o outcome, wasSet bool) {
 	s := a.delivery.suspect
 	if s.crashes == a.markerLimit()-1 {
-		resume := a.pauseOtherLanes(ctx)
+		resume := a.limit.pauseOthers(ctx)
 		defer resume()
 	}
 	marker := a.crashMarker(a.delivery, s.crashes)
@@ -146,11 +144,12 @@ func (r *run) clearMarker(ctx context.Context, marker string) {
 	_, _ = r.touch(ctx, marker, time.Millisecond)
 }
 
-func (a *attempt) giveUpCrasher(ctx context.Context) outcome {
+func (a *attempt) giveUpSuspect(ctx context.Context) outcome {
 	d := a.delivery
 	// A marker is also set while another instance is running the suspect. Unlike a look-up, a
 	// claim waits for that instance's transaction.
-	_, err := a.store.Do(ctx, Op{Key: d.key, TTL: a.ttl, Flags: ClaimUnlessAbandoned}, func(context.Context) ([]byte, error) { return nil, errProbe })
+	probe := Op{Key: d.key, TTL: a.ttl, Flags: ClaimUnlessAbandoned}
+	_, err := a.store.Do(ctx, probe, func(context.Context) ([]byte, error) { return nil, errProbe })
 	if err == nil {
 		return outcome{kind: wasDuplicate}
 	}
@@ -174,25 +173,6 @@ func (a *attempt) crashOutcome() outcome {
 	d := a.delivery
 	d.attempts = a.markerLimit() + 1
 	return outcome{cannotRun, fmt.Errorf("%w, %d times", ErrCrashed, d.attempts)}
-}
-
-// pauseOtherLanes takes the token of every other lane, as their handlers finish.
-func (r *run) pauseOtherLanes(ctx context.Context) (resume func()) {
-	ctx, cancel := context.WithTimeout(ctx, maxLanePause)
-	defer cancel()
-	others := make([]lane, r.lanes-1)
-	// They all queue at once. One after another, each would queue behind the lanes' next messages.
-	var waiting sync.WaitGroup
-	for i := range others {
-		others[i].tokens = r.busy
-		waiting.Go(func() { others[i].acquire(ctx) })
-	}
-	waiting.Wait()
-	return atLatestAfter(maxLanePause, func() {
-		for i := range others {
-			others[i].release()
-		}
-	})
 }
 
 // atLatestAfter calls f once: when the returned function is called, or after d.

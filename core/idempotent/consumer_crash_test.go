@@ -5,7 +5,9 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/belay/belay/core/idempotent"
@@ -65,5 +67,43 @@ func TestASuspectThatOnlyFailsIsNotTakenForAKiller(t *testing.T) {
 		}
 		r.run(r.consumer(alwaysSucceed, twice), keyed("k/1"))
 		r.want("k/1", "retried returned retried returned retried returned applied")
+	})
+}
+
+// A Kafka consumer has a run for each partition, so far more lanes can be queued than can run.
+func TestASuspectsLastChanceIsAloneAmongManyRuns(t *testing.T) {
+	withRig(t, func(t *testing.T, r *rig) {
+		r.store = crashedStore{r.store, []string{"suspect"}}
+		var running atomic.Int64
+		c := r.consumer(func(_ context.Context, m idempotent.Message) error {
+			defer running.Add(-1)
+			before := running.Add(1)
+			time.Sleep(time.Second)
+			if m.ID == "suspect" && max(before, running.Load()) > 1 {
+				t.Error("the suspect did not run alone")
+			}
+			return nil
+		}, idempotent.WithRetry(2, idempotent.Backoff{}))
+
+		var runs sync.WaitGroup
+		for partition := range slices.Chunk(numbered(30*64, 0), 64) {
+			runs.Go(func() { r.run(c, partition) })
+		}
+		synctest.Wait()
+		r.run(c, keyed("suspect"))
+		runs.Wait()
+		r.wantOnceInOrder(30*64 + 1)
+	})
+}
+
+func TestSuspectsFinishBesideAHandlerThatHangs(t *testing.T) {
+	withRig(t, func(_ *testing.T, r *rig) {
+		suspects := []string{"suspect 1", "suspect 2"}
+		r.store = crashedStore{r.store, suspects}
+		c := r.consumer(onBadKeys(waitForContext), idempotent.WithLanes(2), idempotent.WithRetry(2, idempotent.Backoff{}))
+		defer r.start(c, deliveriesOf(keyed("bad/1")))()
+		synctest.Wait()
+		r.run(c, keyed("suspect 1", "suspect 2", "healthy"))
+		r.wantOnceInOrder(3)
 	})
 }

@@ -32,7 +32,7 @@ func (p *lanePool) wait() { p.goroutines.Wait() }
 // runLane takes messages whose keys are ready, and gives each one attempt. It never
 // waits for a retry: such a message goes back to the queue.
 func (p *lanePool) runLane() {
-	l := &lane{tokens: p.run.busy, pool: p}
+	l := &lane{limit: p.run.limit, pool: p}
 	defer p.endLane(l)
 	for !l.replaced {
 		l.taken = p.queue.take(l.taken, p.run.batches.size())
@@ -64,8 +64,10 @@ func (p *lanePool) endLane(l *lane) {
 	for _, d := range l.taken {
 		d.alone = true
 	}
-	if d := l.taken[0]; len(l.taken) == 1 && d.ran && !d.done {
-		p.run.apply(d, outcome{failed, errGoexit})
+	first := l.taken[0]
+	endedInHandler := len(l.taken) == 1 && first.ran && !first.done
+	if endedInHandler {
+		p.run.apply(first, outcome{failed, errGoexit})
 	}
 	p.giveBack(l.taken, !l.replaced)
 	if !l.replaced {
@@ -95,8 +97,7 @@ func (p *lanePool) giveBack(taken []*delivery, freesLane bool) {
 // lane is the place where one attempt or batch runs. Only its goroutine uses it, and the
 // watchdog of the handler that the goroutine is waiting for.
 type lane struct {
-	// tokens limits the lanes in use over all the consumer's runs.
-	tokens   chan struct{}
+	limit    *laneLimit
 	hasToken bool
 
 	pool     *lanePool   // nil outside Run
@@ -107,18 +108,14 @@ type lane struct {
 // acquire waits for the lane's turn. It returns false if ctx ends first.
 func (l *lane) acquire(ctx context.Context) bool {
 	if !l.hasToken {
-		select {
-		case l.tokens <- struct{}{}:
-			l.hasToken = true
-		case <-ctx.Done():
-		}
+		l.hasToken = l.limit.acquire(ctx)
 	}
 	return l.hasToken
 }
 
 func (l *lane) release() {
 	if l.hasToken {
-		<-l.tokens
+		l.limit.release()
 		l.hasToken = false
 	}
 }

@@ -41,7 +41,7 @@ func (c *Consumer) Process(ctx context.Context, m Message) error {
 
 	var waitingSince time.Time
 	for {
-		r.advance(d, &lane{tokens: c.busy})
+		r.advance(d, &lane{limit: c.limit})
 		switch {
 		case d.done:
 			return d.err

@@ -34,7 +34,7 @@ const (
 // Keys are not hashed to lanes, and a paused key holds none, so no key holds up another.
 type queue struct {
 	lanes       int
-	tokens      chan struct{} // the consumer's; see lane
+	limit       *laneLimit
 	places      int
 	skipHotKeys bool
 	startWriter func()
@@ -87,7 +87,7 @@ type keyQueue struct {
 func newQueue(c *Consumer, startWriter func()) *queue {
 	q := &queue{
 		lanes:       c.lanes,
-		tokens:      c.busy,
+		limit:       c.limit,
 		places:      c.queueSize,
 		startWriter: startWriter,
 		changed:     make(chan struct{}, 1),
@@ -110,11 +110,12 @@ func newQueue(c *Consumer, startWriter func()) *queue {
 func (q *queue) full() (full, blocked bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if bytes := q.bytes[ordinaryKey] + q.bytes[waitingKey] + q.bytes[backloggedKey]; bytes >= maxQueueBytes {
+	bytes := q.bytes[ordinaryKey] + q.bytes[waitingKey] + q.bytes[backloggedKey]
+	if bytes >= maxQueueBytes {
 		return true, q.bytes[waitingKey] > bytes/2
 	}
 	taken := q.held[ordinaryKey]
-	laneIsIdle := q.busyLanes+len(q.ready)+len(q.retries) < q.lanes && len(q.tokens) < cap(q.tokens)
+	laneIsIdle := q.busyLanes+len(q.ready)+len(q.retries) < q.lanes && q.limit.hasRoom()
 	if !laneIsIdle {
 		taken += q.held[backloggedKey]
 	}
