@@ -104,6 +104,19 @@ func TestAStreamedRequestIsReadUpToTheLimit(t *testing.T) {
 	}
 }
 
+func TestLoggingAStreamedUploadLeavesItWholeForTheHandler(t *testing.T) {
+	upload := strings.Repeat("0123456789", 500_000)
+	app := fiber.New(fiber.Config{StreamRequestBody: true})
+	app.Use(fibermw.Logger(slog.New(slog.DiscardHandler), web.WithBodies(100)))
+	app.Post("/upload", func(c fiber.Ctx) error {
+		received, err := io.ReadAll(c.Request().BodyStream())
+		return c.SendString(fmt.Sprint(string(received) == upload, err))
+	})
+	if got := send(t, app, "/upload", "", upload); got != "200 true <nil>" {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestAFiberCtxCarriesTheHandlersContext(t *testing.T) {
 	type spanKey struct{}
 	app := guarded(fiber.Config{}, func(c fiber.Ctx) error {

@@ -73,12 +73,14 @@ func body(c fiber.Ctx, limit int64) ([]byte, error) {
 		return bytes.Clone(c.Request().Body()), nil
 	}
 	// With StreamRequestBody, nothing else bounds what is read.
-	start, err := io.ReadAll(io.LimitReader(c.Request().BodyStream(), limit+1))
+	stream, length := c.Request().BodyStream(), c.Request().Header.ContentLength()
+	start, err := io.ReadAll(io.LimitReader(stream, limit+1))
 	if err == nil && int64(len(start)) <= limit {
 		c.Request().SetBody(start)
-	} else {
-		c.RequestCtx().SetConnectionClose() // The rest of the body is still on the connection.
+		return start, nil
 	}
+	c.Request().SetBodyStream(io.MultiReader(bytes.NewReader(start), stream), length)
+	c.RequestCtx().SetConnectionClose() // If the request is refused, the rest of its body stays unread.
 	return start, err
 }
 

@@ -58,9 +58,10 @@ func (l *Logger[C]) watchRequest(ctx context.Context, c C, entry *access.Entry, 
 	if watcher == nil {
 		return nil
 	}
-	// The handler meets the same error when it reads the body.
-	if body, err := l.Body(c, maxWatchedBody); err == nil {
-		watcher.Add(body)
+	body, err := l.Body(c, maxWatchedBody)
+	watcher.Add(body)
+	// An error needs no report here, because the handler meets it too when it reads the body.
+	if err == nil && len(body) <= maxWatchedBody {
 		watcher.End()
 	}
 	return watcher
