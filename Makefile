@@ -19,25 +19,31 @@ MODULES = $(filter-out %/internal/bench/...,$(shell go list -m -f '{{.Dir}}/...'
 TESTED = $(shell go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' $(MODULES))
 
 # These suites need large libraries of other people's, or build programs, and so are slow to compile.
-SLOW := %/compattests %/librarytests %/ormtests %/recipetests %/stacktests %/stripetests %/tutorialtests
+# Those in the first list have concurrency for the race detector to check.
+SLOW_RACED := %/crashtests %/ormtests %/stacktests
+SLOW := $(SLOW_RACED) %/compattests %/librarytests %/recipetests %/release %/stripetests %/tutorialtests
 QUICK = $(filter-out $(SLOW),$(TESTED))
+
+# make lint runs all of go vet, so the tests do not run part of it again. Many tests wait for
+# leases and servers, so several packages run at once even on two cores. By default, the compiler
+# spends a quarter of its time collecting garbage, and the C compiler most of a minute optimising SQLite.
+TEST := GOGC=400 CGO_CFLAGS=-O0 go test -vet=off -p 4
 
 .PHONY: demo test test-slow race test-next-go cover matrix lint tidy fuzz bench cross install-check api dist release
 
 demo:
 	go run ./examples/demo
 
-# make lint runs all of go vet, so the tests do not run part of it again.
 test:
-	@go test -vet=off $(QUICK)
-	go test -vet=off -tags purego,steps ./core/internal/prefilter ./core/internal/scan ./core/redact/...
-	go test -vet=off -tags binary_log ./zerologredact
+	@$(TEST) $(QUICK)
+	$(TEST) -tags purego,steps ./core/internal/prefilter ./core/internal/scan ./core/redact/...
+	$(TEST) -tags binary_log ./zerologredact
 
 test-slow:
-	@go test -vet=off $(filter $(SLOW),$(TESTED))
+	@$(TEST) $(filter $(SLOW),$(TESTED))
 
 race:
-	@go test -vet=off -race $(QUICK) $(filter %/ormtests %/stacktests,$(TESTED))
+	@$(TEST) -race $(QUICK) $(filter $(SLOW_RACED),$(TESTED))
 
 # Redaction depends on how encoding/json and log/slog behave, which differs between releases of Go.
 test-next-go:
@@ -86,7 +92,8 @@ bench:
 	go run ./internal/bench/redact $(LOGS)
 	go run -tags purego ./internal/bench/redact $(LOGS) -run 'table loop'
 	go run -tags purego ./internal/bench/loggers -run clean
-	@for program in $(filter-out %/redact/,$(wildcard ./internal/bench/*/)); do go run $$program || exit; done
+	go run ./internal/bench/loggers -chart docs/loggers.svg
+	@for program in $(filter-out %/redact/ %/loggers/,$(wildcard ./internal/bench/*/)); do go run $$program || exit; done
 
 cross:
 	GOARCH=arm64 go build work

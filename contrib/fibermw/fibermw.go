@@ -84,7 +84,7 @@ func SetCaller(c fiber.Ctx, who web.Caller) {
 		origin = originOf(c)
 	}
 	if ctx, isNew := request.WithCaller(c.Context(), origin, copied); isNew {
-		setContext(c, ctx)
+		setContext(ctx, c)
 	}
 }
 
@@ -93,7 +93,7 @@ func handler(serve func(context.Context, fiber.Ctx) error) fiber.Handler {
 }
 
 // setContext makes ctx the request's context, and lets Belay find that from c itself.
-func setContext(c fiber.Ctx, ctx context.Context) {
+func setContext(ctx context.Context, c fiber.Ctx) {
 	c.SetContext(ctx)
 	c.Locals(web.ContextKey, bridge{ctx})
 }

@@ -86,8 +86,8 @@ func body(c fiber.Ctx, limit int64) ([]byte, error) {
 
 func next(ctx context.Context, c fiber.Ctx) error {
 	outer := c.Context()
-	setContext(c, ctx)
-	defer setContext(c, outer)
+	setContext(ctx, c)
+	defer setContext(outer, c)
 	return c.Next()
 }
 

@@ -39,7 +39,7 @@ limit lockout: true, with 1 left
 func run(t *testing.T, program string, args ...string) string {
 	t.Helper()
 	var stderr bytes.Buffer
-	cmd := exec.CommandContext(t.Context(), program, args...) //nolint:gosec // The test built the program.
+	cmd := exec.CommandContext(t.Context(), program, args...)
 	cmd.Stderr = &stderr
 	out, err := cmd.Output()
 	if err != nil {

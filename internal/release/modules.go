@@ -71,7 +71,7 @@ func workspaceModules(root string) ([]goModule, error) {
 }
 
 func readGoMod(name string) (*modfile.File, error) {
-	data, err := os.ReadFile(name)
+	data, err := os.ReadFile(name) //nolint:gosec // The name comes from the repository's own go.work.
 	if err != nil {
 		return nil, err
 	}

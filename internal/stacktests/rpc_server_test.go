@@ -72,7 +72,7 @@ func (s rpcServer) serveGRPC(l net.Listener) (stop func()) {
 	server := grpc.NewServer(grpc.ChainUnaryInterceptor(grpcmw.Logger(s.log), after, grpcmw.Idempotent(s.store)))
 	server.RegisterService(&grpc.ServiceDesc{ServiceName: serviceName, Methods: []grpc.MethodDesc{{
 		MethodName: "Pay",
-		Handler: func(_ any, ctx context.Context, decode func(any) error, intercept grpc.UnaryServerInterceptor) (any, error) { //nolint:revive // The order is gRPC's.
+		Handler: func(_ any, ctx context.Context, decode func(any) error, intercept grpc.UnaryServerInterceptor) (any, error) {
 			request := new(structpb.Struct)
 			if err := decode(request); err != nil {
 				return nil, err

@@ -12,7 +12,7 @@ import (
 
 // The suite in internal/rpctests reads these refusals with the real clients.
 
-var inFlight = &request.Refusal{Status: 409, Code: request.CodeKeyInFlight, Detail: "It is 50% done.", RetryAfter: 1500 * time.Millisecond}
+var errInFlight = &request.Refusal{Status: 409, Code: request.CodeKeyInFlight, Detail: "It is 50% done.", RetryAfter: 1500 * time.Millisecond}
 
 func TestARefusalEndsTheCallInItsOwnProtocol(t *testing.T) {
 	const aborted = 10
@@ -20,7 +20,7 @@ func TestARefusalEndsTheCallInItsOwnProtocol(t *testing.T) {
 		r := post("Content-Type", contentType)
 		client := httptest.NewRecorder()
 		w := &Writer{ResponseWriter: client}
-		Refuse(w, r, Of(r), inFlight, "id-1")
+		Refuse(w, r, Of(r), errInFlight, "id-1")
 		if got := w.Ending(); got != rpc(aborted) || client.Header().Get("Content-Type") != contentType {
 			t.Errorf("%s: got %+v, with %v", contentType, got, client.Header())
 		}
@@ -29,7 +29,7 @@ func TestARefusalEndsTheCallInItsOwnProtocol(t *testing.T) {
 
 func TestAGRPCRefusalHasItsDetails(t *testing.T) {
 	w := httptest.NewRecorder()
-	Refuse(w, post("Content-Type", "application/grpc"), GRPC, inFlight, "id-1")
+	Refuse(w, post("Content-Type", "application/grpc"), GRPC, errInFlight, "id-1")
 	details, err := base64.RawStdEncoding.DecodeString(w.Header().Get("Grpc-Status-Details-Bin"))
 	const retryDelay = "\x08\x01\x10\x80\xca\xb5\xee\x01" // one second, and 500,000,000 ns
 	for _, want := range []string{"google.rpc.ErrorInfo", "KEY_IN_FLIGHT", "id-1", "google.rpc.RetryInfo", retryDelay} {

@@ -2,6 +2,7 @@
 package main
 
 import (
+	"flag"
 	"os"
 	"slices"
 
@@ -10,9 +11,13 @@ import (
 )
 
 func main() {
+	chart := flag.String("chart", "", "draw the means of the mix in this SVG file")
 	var mix summary
 	bench.Main(func() []bench.Table {
 		return slices.Concat(recordTables("clean", record.Clean), recordTables("dirty", record.Dirty), mixTables(&mix))
 	})
 	mix.print(os.Stdout)
+	if *chart != "" {
+		bench.Check(mix.writeChart(*chart))
+	}
 }

@@ -126,6 +126,9 @@ type row struct {
 	logSum, worst       float64
 }
 
+// mean returns the geometric mean of the row's ratios.
+func (r row) mean() float64 { return math.Exp(r.logSum / float64(r.entries)) }
+
 func (s *summary) add(adapter, entry string, ratio float64) {
 	i := slices.IndexFunc(s.rows, func(r row) bool { return r.adapter == adapter })
 	if i < 0 {
@@ -144,6 +147,6 @@ func (s *summary) print(w io.Writer) {
 		fmt.Fprintln(w, "\nThe mix, against each bare logger: geometric mean, and worst entry")
 	}
 	for _, r := range s.rows {
-		fmt.Fprintf(w, "  %-36s %9.2f× %6.2f×  (%s)\n", r.adapter, math.Exp(r.logSum/float64(r.entries)), r.worst, r.worstEntry)
+		fmt.Fprintf(w, "  %-36s %9.2f× %6.2f×  (%s)\n", r.adapter, r.mean(), r.worst, r.worstEntry)
 	}
 }
