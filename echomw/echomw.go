@@ -32,7 +32,8 @@ func Logger(log *slog.Logger, opts ...web.LoggerOption) echo.MiddlewareFunc {
 				response.Writer, e.Request = original, c.Request()
 				e.End(web.Outcome{Route: c.Path(), Err: err, Panic: recover()})
 			}()
-			if err = next(c); err != nil {
+			err = next(c)
+			if err != nil {
 				c.Error(err)
 			}
 			return nil

@@ -1,14 +1,11 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"net/netip"
-	"os"
 	"strconv"
 	"strings"
 	"time"
@@ -18,7 +15,6 @@ import (
 
 	"github.com/belay/belay/contrib/redisstore"
 	"github.com/belay/belay/core/ratelimit"
-	"github.com/belay/belay/core/redact"
 )
 
 // counterChoice is the flags that name one caller's counter.
@@ -130,104 +126,58 @@ func (r *counterReader) Take(ctx context.Context, counter string, _ ratelimit.Li
 	return ratelimit.Usage{}, err
 }
 
+// readCounter returns a limiter on the caller's counter under one algorithm, and what that
+// counter holds. Only a limiter knows how a key becomes a counter's name.
+func readCounter(ctx context.Context, counters *redisstore.Counters, name string, limit ratelimit.Limit, key ratelimit.Key) (*ratelimit.Limiter, *counterReader, error) {
+	reader := &counterReader{Counters: counters}
+	var readErr error
+	limiter, err := ratelimit.New(name, limit,
+		ratelimit.WithStore(reader, ratelimit.FailClosed),
+		ratelimit.WithTimeout(10*time.Second),
+		ratelimit.WithLogger(slog.New(slog.DiscardHandler)),
+		ratelimit.WithHook(func(_ context.Context, e ratelimit.Event) { readErr = e.Err }))
+	if err != nil {
+		return nil, nil, err
+	}
+	limiter.AllowN(ctx, key, 0)
+	return limiter, reader, readErr
+}
+
+const noSuchCounter = "no such counter: nothing is spent, or the limiter, tenant, caller or --redis-prefix is not the service's\n"
+
 func (c *counterChoice) run(cmd *cobra.Command, limiterName string, reset bool) error {
 	key, err := c.counterKey(cmd)
 	if err != nil {
 		return err
 	}
 	return c.server.use(func(client redis.UniversalClient, prefix redisstore.Option) error {
+		counters := redisstore.NewCounters(client, prefix)
 		found := false
 		for _, algorithm := range algorithms {
-			reader := &counterReader{Counters: redisstore.NewCounters(client, prefix)}
-			var readErr error
-			limiter, err := ratelimit.New(limiterName, algorithm.limit,
-				ratelimit.WithStore(reader, ratelimit.FailClosed),
-				ratelimit.WithTimeout(10*time.Second),
-				ratelimit.WithLogger(slog.New(slog.DiscardHandler)),
-				ratelimit.WithHook(func(_ context.Context, e ratelimit.Event) { readErr = e.Err }))
+			limiter, counter, err := readCounter(cmd.Context(), counters, limiterName, algorithm.limit, key)
 			if err != nil {
 				return err
 			}
-			limiter.AllowN(cmd.Context(), key, 0)
-			if readErr != nil {
-				return readErr
-			}
-			if reader.emptyIn == 0 {
+			if counter.emptyIn == 0 {
 				continue
 			}
 			found = true
-			state := fmt.Sprintf("all back in %v", reader.emptyIn.Round(time.Second))
+			state := fmt.Sprintf("all back in %v", counter.emptyIn.Round(time.Second))
 			if reset {
 				if err := limiter.Reset(cmd.Context(), key); err != nil {
 					return err
 				}
 				state = "now reset"
 			}
-			spent := strings.TrimSuffix(strconv.FormatFloat(reader.spent, 'f', 1, 64), ".0")
-			if _, err := fmt.Fprintf(cmd.OutOrStdout(), "%s (%s): %s spent, %s\n", limiterName, algorithm.name, spent, state); err != nil {
+			spent := strings.TrimSuffix(strconv.FormatFloat(counter.spent, 'f', 1, 64), ".0")
+			_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s (%s): %s spent, %s\n", limiterName, algorithm.name, spent, state)
+			if err != nil {
 				return err
 			}
 		}
 		if found {
 			return nil
 		}
-		_, err := io.WriteString(cmd.OutOrStdout(), "no such counter: nothing is spent, or the limiter, tenant, caller or --redis-prefix is not the service's\n")
-		return cmp.Or(err, errFound)
+		return printFindings(cmd, noSuchCounter, true)
 	})
-}
-
-// redisServer is the flags that say where Redis is.
-type redisServer struct {
-	url, prefix string
-	cluster     bool
-}
-
-func (s *redisServer) addFlags(cmd *cobra.Command) {
-	flags := cmd.PersistentFlags()
-	flags.StringVar(&s.url, "redis", "", "a redis:// or rediss:// URL, or host:port; for Sentinel, add ?master_name=NAME (default $BELAY_REDIS)")
-	flags.BoolVar(&s.cluster, "redis-cluster", false, "the server is a node of a Redis Cluster")
-	flags.StringVar(&s.prefix, "redis-prefix", "belay:", "what the service gave to redisstore.WithPrefix")
-}
-
-func (s *redisServer) address() string { return cmp.Or(s.url, os.Getenv("BELAY_REDIS")) }
-
-// use connects for do. An error can quote the URL, so it is redacted.
-func (s *redisServer) use(do func(redis.UniversalClient, redisstore.Option) error) error {
-	client, err := s.open()
-	if err == nil {
-		defer client.Close()
-		err = do(client, redisstore.WithPrefix(s.prefix))
-	}
-	if err == nil || errors.Is(err, errFound) {
-		return err
-	}
-	return errors.New(redact.Default().String(err.Error()))
-}
-
-// The parser's own error is not shown, since it can quote a part of the password.
-var errRedisURL = errors.New("--redis is not a URL such as redis://user:password@host:6379/0; percent-encode the password")
-
-func (s *redisServer) open() (redis.UniversalClient, error) {
-	url := s.address()
-	if url == "" {
-		return nil, errors.New("name the server with --redis or BELAY_REDIS")
-	}
-	if !strings.Contains(url, "://") {
-		url = "redis://" + url
-	}
-	switch {
-	case s.cluster:
-		if opts, err := redis.ParseClusterURL(url); err == nil {
-			return redis.NewClusterClient(opts), nil
-		}
-	case strings.Contains(url, "master_name="):
-		if opts, err := redis.ParseFailoverURL(url); err == nil {
-			return redis.NewFailoverClient(opts), nil
-		}
-	default:
-		if opts, err := redis.ParseURL(url); err == nil {
-			return redis.NewClient(opts), nil
-		}
-	}
-	return nil, errRedisURL
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"runtime/debug"
 
@@ -16,10 +17,22 @@ import (
 // and has printed what it found. Any other error ends it with status 2.
 var errFound = errors.New("found something to report")
 
+// printFindings writes a command's report, and returns errFound if it has found something.
+func printFindings(cmd *cobra.Command, report string, found bool) error {
+	if _, err := io.WriteString(cmd.OutOrStdout(), report); err != nil {
+		return err
+	}
+	if found {
+		return errFound
+	}
+	return nil
+}
+
 func main() { os.Exit(run(context.Background(), rootCommand())) }
 
 func run(ctx context.Context, cmd *cobra.Command) (status int) {
-	switch err := cmd.ExecuteContext(ctx); {
+	err := cmd.ExecuteContext(ctx)
+	switch {
 	case err == nil:
 		return 0
 	case errors.Is(err, errFound):
@@ -33,7 +46,7 @@ func run(ctx context.Context, cmd *cobra.Command) (status int) {
 func rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "belay",
-		Short:         "Redact logs, check rules and manage idempotency keys",
+		Short:         "Redact logs, and manage rules, limits, idempotency keys and messages",
 		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
@@ -49,7 +62,8 @@ func rootCommand() *cobra.Command {
 var release string
 
 func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok && release == "" {
+	info, ok := debug.ReadBuildInfo()
+	if ok && release == "" {
 		return cmp.Or(info.Main.Version, "(devel)")
 	}
 	return release

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"os"
 	"strings"
@@ -107,10 +106,7 @@ The exit status is 1 if there is an error or a warning.`,
 			if err != nil {
 				return err
 			}
-			if _, err := io.WriteString(cmd.OutOrStdout(), report.String()); err != nil || report.Len() == 0 {
-				return err
-			}
-			return errFound
+			return printFindings(cmd, report.String(), report.Len() > 0)
 		},
 	}
 }

@@ -10,7 +10,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/belay/belay/core/redact"
 	"github.com/belay/belay/core/rules"
 )
 
@@ -70,10 +69,7 @@ func (x *explanation) run(source ruleSource) error {
 	}
 	x.describe(set, d)
 	x.describeConfined(set)
-	if _, err := io.WriteString(x.cmd.OutOrStdout(), x.text.String()); err != nil || d.Allowed {
-		return err
-	}
-	return errFound
+	return printFindings(x.cmd, x.text.String(), !d.Allowed)
 }
 
 func (x *explanation) readRequest() (err error) {
@@ -81,7 +77,8 @@ func (x *explanation) readRequest() (err error) {
 		return fmt.Errorf("--tenant is longer than %d bytes", rules.MaxTenantLen)
 	}
 	if x.ip != "" {
-		if x.request.IP, err = parseClientIP(x.ip); err != nil {
+		x.request.IP, err = parseClientIP(x.ip)
+		if err != nil {
 			return err
 		}
 	}
@@ -98,7 +95,8 @@ func (x *explanation) readRequest() (err error) {
 }
 
 func (x *explanation) load(source ruleSource) (rules.RuleSet, error) {
-	switch tenants := source.tenants; {
+	tenants := source.tenants
+	switch {
 	case len(tenants) == 0 || slices.Contains(tenants, x.request.Tenant):
 	case x.request.Tenant != "":
 		x.printf("tenant %q has no rules of its own", x.request.Tenant)
@@ -135,7 +133,11 @@ func (x *explanation) describe(set rules.RuleSet, d rules.Decision) {
 		return
 	case rules.ReasonDenied:
 		rule := set.Deny[slices.IndexFunc(set.Deny, decided)]
-		x.printf("%s by rule %q (priority %d%s)", verdict, rule.ID, rule.Priority, map[bool]string{true: ", absolute"}[rule.Absolute])
+		rank := fmt.Sprint("priority ", rule.Priority)
+		if rule.Absolute {
+			rank += ", absolute"
+		}
+		x.printf("%s by rule %q (%s)", verdict, rule.ID, rank)
 		x.describeValues(rule)
 		if x.check(rules.RuleSet{Allow: set.Allow}, signalFlags{}).Reason != rules.ReasonNoMatch {
 			x.printf("the allowlist matches too, but cannot override an absolute rule")
@@ -178,7 +180,9 @@ func (x *explanation) describeAllowed(allow rules.Allowlist, d rules.Decision) {
 // describeConfined warns that some rules were not tried, for want of a flag.
 func (x *explanation) describeConfined(set rules.RuleSet) {
 	for _, r := range set.Deny {
-		if len(r.Methods) > 0 && x.request.Method == "" || len(r.Routes) > 0 && x.request.Path == "" {
+		lacksMethod := len(r.Methods) > 0 && x.request.Method == ""
+		lacksPath := len(r.Routes) > 0 && x.request.Path == ""
+		if lacksMethod || lacksPath {
 			x.printf("rules such as %q apply to some methods or routes only; give --method and --path to try them", r.ID)
 			return
 		}
@@ -207,7 +211,8 @@ func (x *explanation) describeValues(r rules.Rule) {
 		}
 		from, to := 0, len(f.values)
 		for to-from > 1 { // Halving keeps a list of a million quick.
-			if middle := (from + to) / 2; matches(f.values[from:middle]) {
+			middle := (from + to) / 2
+			if matches(f.values[from:middle]) {
 				to = middle
 			} else {
 				from = middle
@@ -228,6 +233,6 @@ func (x *explanation) describeValues(r rules.Rule) {
 		x.printf("  expires at %s", r.Expires.Format(time.RFC3339))
 	}
 	if r.Note != "" {
-		x.printf("  note: %q", redact.Default().String(strings.TrimSpace(r.Note)))
+		x.printf("  note: %q", masked(strings.TrimSpace(r.Note)))
 	}
 }

@@ -79,7 +79,8 @@ func hashCards(key *rules.CardKey, in io.Reader) (string, error) {
 			continue
 		}
 		// Nothing can tell later that a hash is of the wrong digits.
-		if strings.ContainsFunc(line, func(c rune) bool { return (c < '0' || c > '9') && c != '-' && !unicode.Is(unicode.Zs, c) }) {
+		isForeign := func(c rune) bool { return (c < '0' || c > '9') && c != '-' && !unicode.Is(unicode.Zs, c) }
+		if strings.ContainsFunc(line, isForeign) {
 			return "", fmt.Errorf("line %d has more than digits, spaces and dashes", n)
 		}
 		hash, err := key.Hash(line)

@@ -149,7 +149,8 @@ func (r *accessRecord) request() (request rules.Request, lacked rules.Signals) {
 		if slices.Contains(listed, s.name+"?") {
 			request.Unknown |= s.signal
 		}
-		if value := values[s.signal]; !had {
+		value := values[s.signal]
+		if !had {
 			delete(values, s.signal)
 		} else if value == "" || isAltered(value) {
 			lacked |= s.signal
@@ -165,7 +166,8 @@ func (r *accessRecord) request() (request rules.Request, lacked rules.Signals) {
 	request.Time = cmp.Or(r.Time.at, r.ZapTime.at)
 	if text := values[rules.SignalIP]; text != "" {
 		var err error
-		if request.IP, err = netip.ParseAddr(text); err != nil {
+		request.IP, err = netip.ParseAddr(text)
+		if err != nil {
 			lacked |= rules.SignalIP
 		}
 	}

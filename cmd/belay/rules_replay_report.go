@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/belay/belay/core/redact"
 	"github.com/belay/belay/core/rules"
 )
 
@@ -119,7 +118,7 @@ func describeExample(record *accessRecord, line logLine) string {
 		{"client_ip", record.ClientIP}, {"location", record.Location}, {"request_id", record.ID},
 	} {
 		if field[1] != "" {
-			text += fmt.Sprintf(" %s=%.100q", field[0], redact.Default().String(field[1]))
+			text += fmt.Sprintf(" %s=%.100q", field[0], masked(field[1]))
 		}
 	}
 	return text

@@ -25,7 +25,8 @@ func openSource(name string, stdin io.Reader, stdout io.Writer) (source, error) 
 	file, _ := stdin.(*os.File)
 	if name != stdinName {
 		var err error
-		if file, err = os.Open(name); err != nil {
+		file, err = os.Open(name)
+		if err != nil {
 			return s, errors.Unwrap(err) // The caller names the file.
 		}
 		s.ReadCloser = file
@@ -35,7 +36,8 @@ func openSource(name string, stdin io.Reader, stdout io.Writer) (source, error) 
 		return s, nil
 	}
 	// Appending to the input would never end.
-	if out, _ := stdout.(*os.File); os.SameFile(info, regularFile(out)) {
+	out, _ := stdout.(*os.File)
+	if os.SameFile(info, regularFile(out)) {
 		return s, errors.Join(errors.New("it is also the output; write to another file"), s.Close())
 	}
 	s.size = info.Size()
@@ -79,7 +81,11 @@ func unpack(r io.Reader) (io.Reader, error) {
 // for a byte only if those before it match, so a short first line is not held back.
 func startsWith(in *bufio.Reader, signature string) bool {
 	for i := range len(signature) {
-		if head, err := in.Peek(i + 1); err != nil || signature[i] != '?' && head[i] != signature[i] {
+		head, err := in.Peek(i + 1)
+		if err != nil {
+			return false
+		}
+		if signature[i] != '?' && head[i] != signature[i] {
 			return false
 		}
 	}

@@ -58,7 +58,8 @@ func (db *DB) Reload() error {
 		return fmt.Errorf("geoip: %w", err)
 	}
 	d := new(database)
-	if d.reader, err = maxminddb.OpenBytes(data); err == nil {
+	d.reader, err = maxminddb.OpenBytes(data)
+	if err == nil {
 		err = d.findLayout()
 	}
 	if err != nil {
@@ -69,13 +70,16 @@ func (db *DB) Reload() error {
 	return nil
 }
 
+// findLayout tries each vendor's layout on the first records, and keeps the first one that gives
+// a country code.
 func (d *database) findLayout() error {
 	left := 1000
 	for record := range d.reader.Networks() {
 		if err := record.Err(); err != nil {
 			return err
 		}
-		for _, d.fields = range layouts {
+		for _, layout := range layouts {
+			d.fields = layout
 			if code, _ := d.country(record); len(code) == 2 {
 				return nil
 			}

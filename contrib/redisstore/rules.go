@@ -70,7 +70,8 @@ func (c *RuleCache) Get(ctx context.Context, tenant string) (_ *rules.RuleSet, v
 
 // Put implements [rules.Cache].
 func (c *RuleCache) Put(ctx context.Context, tenant, version string, set rules.RuleSet, ttl time.Duration) error {
-	if err := rulesPutScript.Run(ctx, c.client, []string{c.prefix + tenant}, version, rules.Marshal(set), millisUp(ttl)).Err(); err != nil {
+	err := rulesPutScript.Run(ctx, c.client, []string{c.prefix + tenant}, version, rules.Marshal(set), millisUp(ttl)).Err()
+	if err != nil {
 		return fmt.Errorf("redisstore: putting rules: %w", err)
 	}
 	return nil

@@ -45,7 +45,8 @@ func (f *ruleFeed) subscribe(changed func(...string)) {
 
 func (f *ruleFeed) close() {
 	f.mu.Lock()
-	if f.closed = true; f.stop != nil {
+	f.closed = true
+	if f.stop != nil {
 		f.stop()
 	}
 	f.mu.Unlock()
@@ -58,12 +59,13 @@ func (f *ruleFeed) follow(ctx context.Context) {
 	for {
 		// After an error the place stays, so nothing is lost. Engines report an outage
 		// of Redis when they load.
-		if tenants, changed, err := f.read(ctx); changed && err == nil {
+		tenants, changed, err := f.read(ctx)
+		if changed && err == nil {
 			f.mu.Lock()
 			subscribers := f.subscribers
 			f.mu.Unlock()
-			for _, tell := range subscribers {
-				tell(tenants...)
+			for _, notify := range subscribers {
+				notify(tenants...)
 			}
 		}
 		select {

@@ -10,6 +10,7 @@ const endMark = "# end"
 
 func isEndMark(line string) bool { return strings.EqualFold(strings.TrimSpace(line), endMark) }
 
+// marked reports whether s ends with the end mark.
 func (s *source) marked() bool {
 	text := strings.TrimSpace(s.text)
 	return isEndMark(text[strings.LastIndexByte(text, '\n')+1:])
@@ -18,7 +19,8 @@ func (s *source) marked() bool {
 // lines returns the lines that are not blank, trimmed.
 func (s *source) lines() (lines []string) {
 	for line := range strings.Lines(s.text) {
-		if line = strings.TrimSpace(line); line != "" {
+		line = strings.TrimSpace(line)
+		if line != "" {
 			lines = append(lines, line)
 		}
 	}

@@ -10,22 +10,28 @@ import (
 // excelHint begins a file whose separator, which follows it, Excel is to be told.
 const excelHint = "sep="
 
+// maxHeadingLine is how many of a list's first values are checked for being a column's heading.
+const maxHeadingLine = 3
+
 // addLines reads a list: one value on each line, with blank lines and comments.
 func (l *list) addLines(s *source) {
 	at, values := place{source: s}, 0
 	for line := range strings.Lines(s.text) {
 		at.line++
 		text, problem := l.valueIn(line)
-		if text == "" && problem == "" || at.line == 1 && text == excelHint {
+		isBlank := text == "" && problem == ""
+		isHint := at.line == 1 && text == excelHint
+		if isBlank || isHint {
 			continue
 		}
-		switch values++; {
+		values++
+		switch {
 		case problem != "":
 			l.fail(at, "%s", problem)
-		case values > 3 || !l.isHeading(text):
+		case values > maxHeadingLine || !l.isHeading(text):
 			l.add(text, at)
 		case !l.isFreeText() && values == 1:
-			values = 0
+			values = 0 // The first line is a heading, and cannot be mistaken for a value.
 		default:
 			l.fail(at, `%q looks like a column's heading; put "#" before it, and before any title above it (a real value of this name can go in the rule file)`, text)
 		}
@@ -77,25 +83,41 @@ func (l *list) valueIn(line string) (text, problem string) {
 		return strings.TrimSpace(strings.ReplaceAll(inner[:end], `""`, `"`)), ""
 	}
 
-	// Published lists of networks have comments after a semicolon.
-	for i, c := range line {
-		if c == '#' && (i == 0 || !l.isFreeText() || line[i-1] == ' ' || line[i-1] == '\t') || c == ';' && l.field == "ips" && strings.HasSuffix(line[:i], " ") {
-			if i > 0 && l.field == "nicknames" && !strings.HasPrefix(line[i:], "# ") {
-				return "", `"#" could be part of the nickname or begin a comment; put the nickname in quotes, or a space after "#"`
-			}
-			line = strings.TrimRightFunc(line[:i], isPadding)
-			break
+	if i := l.commentStart(line); i >= 0 {
+		isAmbiguous := i > 0 && l.field == "nicknames" && !strings.HasPrefix(line[i:], "# ")
+		if isAmbiguous {
+			return "", `"#" could be part of the nickname or begin a comment; put the nickname in quotes, or a space after "#"`
 		}
+		line = strings.TrimRightFunc(line[:i], isPadding)
 	}
 	if strings.ContainsAny(line, separators) {
 		return "", columns
 	}
-	if (l.field == "accounts" || l.field == "locations") && strings.Contains(line, " ") && !l.isHeading(line) {
+	isOneWord := l.field == "accounts" || l.field == "locations"
+	if isOneWord && strings.Contains(line, " ") && !l.isHeading(line) {
 		return "", `the line has a space; put "#" before a title, and a value that has a space in quotes`
 	}
 	return line, ""
 }
 
+// commentStart returns where a line's comment begins, or -1. An account or a nickname can hold
+// a "#", so there a comment must follow a space. Published lists of networks have comments
+// after a semicolon.
+func (l *list) commentStart(line string) int {
+	for i, c := range line {
+		followsSpace := i > 0 && line[i-1] == ' '
+		startsWord := i == 0 || followsSpace || line[i-1] == '\t'
+		switch {
+		case c == '#' && (startsWord || !l.isFreeText()):
+			return i
+		case c == ';' && followsSpace && l.field == "ips":
+			return i
+		}
+	}
+	return -1
+}
+
+// lostCell matches what a spreadsheet writes in place of a value that it has lost.
 var lostCell = regexp.MustCompile(`^(?:#N/A|#(?:DIV/0|NAME|NULL|NUM|REF|SPILL|VALUE)[!?]|\d[.,]\d+E\+\d+)$`)
 
 func isLostCell(line string) bool {

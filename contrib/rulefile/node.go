@@ -18,7 +18,8 @@ func resolve(n *yaml.Node) *yaml.Node {
 // is checks the kind of a node. An empty value is of no kind, since that is how a
 // file looks that was cut after a field's name.
 func (p *parser) is(n *yaml.Node, kind yaml.Kind, name, want string) bool {
-	switch target := resolve(n); {
+	target := resolve(n)
+	switch {
 	case target.Style&yaml.TaggedStyle != 0 && target.Tag != "!!str":
 		p.fail(p.at(n), `in %s, "!" begins a YAML tag; put the value in quotes`, name)
 	case target.Tag == "!!null":
@@ -56,7 +57,8 @@ func (p *parser) pairs(n *yaml.Node, name string) iter.Seq2[*yaml.Node, *yaml.No
 func (p *parser) fields(n *yaml.Node, name string, known ...string) map[string]*yaml.Node {
 	given := make(map[string]*yaml.Node)
 	for key, value := range p.pairs(n, name) {
-		switch i := slices.IndexFunc(known, func(k string) bool { return sameName(k, key.Value) }); {
+		i := slices.IndexFunc(known, func(k string) bool { return sameName(k, key.Value) })
+		switch {
 		case i < 0:
 			p.fail(p.at(key), "unknown field %.40q; %s can have %s", withoutCards(key.Value), name, strings.Join(known, ", "))
 		case given[known[i]] != nil:

@@ -45,7 +45,8 @@ func (p *parser) spend(n int) bool {
 
 // open reads a file once, however often it is named, and reports an error at from.
 func (p *parser) open(path string, limit int64, from *yaml.Node) (s *source, ok bool) {
-	if s = p.file.sources[path]; s == nil {
+	s = p.file.sources[path]
+	if s == nil {
 		s = readSource(path, limit)
 		p.file.sources[path] = s
 	}
@@ -65,7 +66,8 @@ func (p *parser) open(path string, limit int64, from *yaml.Node) (s *source, ok 
 
 func (p *parser) parse(path string) {
 	var ok bool
-	if p.main, ok = p.open(path, maxFileBytes, nil); !ok {
+	p.main, ok = p.open(path, maxFileBytes, nil)
+	if !ok {
 		return
 	}
 	root := p.root()
@@ -126,7 +128,8 @@ func (p *parser) section(s *section, fields map[string]*yaml.Node) {
 				return
 			}
 			if rule, from, ok := p.rule(item, "a rule", ruleFields); ok {
-				s.set.Deny, s.deny = append(s.set.Deny, rule), append(s.deny, from)
+				s.set.Deny = append(s.set.Deny, rule)
+				s.deny = append(s.deny, from)
 			}
 		}
 	}

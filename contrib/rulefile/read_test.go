@@ -245,7 +245,8 @@ func TestLimits(t *testing.T) {
 	write(t, path, "deny: [&r {id: a, accounts: [&v a"+strings.Repeat(", *v", 100)+"]}"+strings.Repeat(", *r", 100)+"]")
 	p := newParser()
 	p.budget = 1000
-	if p.parse(path); len(p.problems) != 1 || !strings.Contains(p.problems[0].Message, "more than") || len(p.file.common.set.Deny) > 10 {
+	p.parse(path)
+	if len(p.problems) != 1 || !strings.Contains(p.problems[0].Message, "more than") || len(p.file.common.set.Deny) > 10 {
 		t.Errorf("aliases made %d rules, and the problems %v", len(p.file.common.set.Deny), p.problems)
 	}
 }

@@ -28,16 +28,16 @@ type source struct {
 
 func readSource(path string, limit int64) *source {
 	s := &source{path: path}
-	if s.err = s.read(limit); s.err != nil {
-		if pathErr, ok := errors.AsType[*fs.PathError](s.err); ok {
-			s.err = pathErr.Err // Problems name the path already.
-		}
+	s.err = s.read(limit)
+	if pathErr, ok := errors.AsType[*fs.PathError](s.err); ok {
+		s.err = pathErr.Err // Problems name the path already.
 	}
 	return s
 }
 
 func (s *source) read(limit int64) (err error) {
-	switch s.info, err = os.Stat(s.path); {
+	s.info, err = os.Stat(s.path)
+	switch {
 	case err != nil:
 		return err
 	case !s.info.Mode().IsRegular():
@@ -52,7 +52,8 @@ func (s *source) read(limit int64) (err error) {
 	defer f.Close()
 	var text strings.Builder
 	text.Grow(int(s.info.Size()))
-	if _, err := io.Copy(&text, transform.NewReader(io.LimitReader(f, limit), unicode.BOMOverride(transform.Nop))); err != nil {
+	decoded := transform.NewReader(io.LimitReader(f, limit), unicode.BOMOverride(transform.Nop))
+	if _, err := io.Copy(&text, decoded); err != nil {
 		return err
 	}
 	s.text = strings.ReplaceAll(strings.ReplaceAll(text.String(), "\r\n", "\n"), "\r", "\n")

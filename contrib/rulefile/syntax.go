@@ -15,6 +15,8 @@ import (
 // surrogatePair matches other escapes too, so as not to begin in the middle of one.
 var surrogatePair = regexp.MustCompile(`\\u[dD][89abAB]..\\u[dD][c-fC-F]..|\\.`)
 
+// root parses the rule file, and returns its top node. It reports the problem and returns nil if
+// the file is not exactly one YAML document.
 func (p *parser) root() *yaml.Node {
 	text := p.main.text
 	if json.Valid([]byte(text)) { // YAML reads all of JSON but its escapes for emoji.
@@ -31,7 +33,8 @@ func (p *parser) root() *yaml.Node {
 		err = loader.Load(&document)
 	}
 	if err == nil {
-		if err = loader.Load(&next); errors.Is(err, io.EOF) {
+		err = loader.Load(&next)
+		if errors.Is(err, io.EOF) {
 			return document.Content[0]
 		}
 	}
@@ -62,7 +65,8 @@ func (s *source) syntaxError(err error) (line int, cause string) {
 	if strings.EqualFold(filepath.Ext(s.path), ".json") {
 		if bad, ok := errors.AsType[*json.SyntaxError](json.Unmarshal([]byte(s.text), new(struct{}))); ok {
 			at := max(0, int(bad.Offset)-1)
-			if cause = "this is not JSON: " + bad.Error(); strings.HasPrefix(s.text[at:], "/") {
+			cause = "this is not JSON: " + bad.Error()
+			if strings.HasPrefix(s.text[at:], "/") {
 				cause += "; JSON has no comments"
 			} else if strings.HasSuffix(strings.TrimSpace(s.text[:at]), ",") && strings.ContainsAny(s.text[at:at+1], "]}") {
 				cause += "; remove the comma before it"
@@ -70,7 +74,8 @@ func (s *source) syntaxError(err error) (line int, cause string) {
 			return lineAt(at), cause
 		}
 	}
-	switch bad, ok := errors.AsType[*yaml.LoadError](err); {
+	bad, ok := errors.AsType[*yaml.LoadError](err)
+	switch {
 	case !ok:
 		return 0, withoutCards(err.Error())
 	case bareRoute.MatchString(lineOf(s.text, bad.Mark.Line)):
@@ -87,7 +92,8 @@ func (s *source) syntaxError(err error) (line int, cause string) {
 // lineOf returns a line of text, without the spaces before it.
 func lineOf(text string, n int) string {
 	for line := range strings.Lines(text) {
-		if n--; n == 0 {
+		n--
+		if n == 0 {
 			return strings.TrimLeft(line, " ")
 		}
 	}

@@ -19,7 +19,8 @@ type list struct {
 // values reads a field: a value, a {file: path}, or a sequence of those.
 func (p *parser) values(n *yaml.Node, field string) ([]string, []place) {
 	l, items := list{parser: p, field: field}, []*yaml.Node{n}
-	if n = resolve(n); n.Kind == yaml.SequenceNode {
+	n = resolve(n)
+	if n.Kind == yaml.SequenceNode {
 		items = n.Content
 	}
 	for _, item := range items {
@@ -37,13 +38,15 @@ func (p *parser) values(n *yaml.Node, field string) ([]string, []place) {
 
 func (l *list) addScalar(text string, at place, style yaml.Style) {
 	const quoted = yaml.SingleQuotedStyle | yaml.DoubleQuotedStyle
+	hasSeparator := strings.ContainsAny(text, separators)
+	hasStraySpace := strings.Contains(text, " ") && l.field != "nicknames" && l.field != "bank_cards"
+	continuesItem := strings.Contains(text, " - ") // An item indented too far continues the one above.
 	switch {
 	case style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0:
 		l.fail(at, `%s has a block of text; put "- " before each value`, l.field)
-	case style&quoted != 0 && (l.field != "locations" || !strings.ContainsAny(text, separators)):
+	case style&quoted != 0 && (l.field != "locations" || !hasSeparator):
 		l.add(text, at)
-	case strings.ContainsAny(text, separators) || strings.Contains(text, " ") && l.field != "nicknames" && l.field != "bank_cards",
-		strings.Contains(text, " - "): // An item indented too far continues the one above.
+	case hasSeparator || hasStraySpace || continuesItem:
 		l.fail(at, "%s seems to have several values in one; write [a, b] for several, or put a name that has a space or a comma in quotes", l.field)
 	default:
 		l.add(text, at)
@@ -51,8 +54,11 @@ func (l *list) addScalar(text string, at place, style yaml.Style) {
 }
 
 func (l *list) addMapping(n *yaml.Node) {
-	if c := n.Content; len(c) == 2 && l.field == "ips" && strings.HasSuffix(c[0].Value, ":") && c[1].Value == "" {
-		l.add(c[0].Value+":", l.at(n)) // To YAML, the address 2001:db8:: is a key.
+	// YAML reads the address 2001:db8:: as the key "2001:db8:" with no value.
+	pair := n.Content
+	isAddress := l.field == "ips" && len(pair) == 2 && strings.HasSuffix(pair[0].Value, ":") && pair[1].Value == ""
+	if isAddress {
+		l.add(pair[0].Value+":", l.at(n))
 		return
 	}
 	before := len(l.problems)
@@ -70,20 +76,25 @@ func (l *list) addMapping(n *yaml.Node) {
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(filepath.Dir(l.main.path), path)
 	}
-	if s, ok := l.open(path, maxListBytes, resolve(name)); ok && l.spend(strings.Count(s.text, "\n")) {
+	s, ok := l.open(path, maxListBytes, resolve(name))
+	if ok && l.spend(strings.Count(s.text, "\n")) {
 		l.addLines(s)
 	}
 }
 
 // add refuses a card that would lose more than its spacing in being reduced to digits.
 func (l *list) add(text string, at place) {
-	if l.field == "bank_cards" && !strings.HasPrefix(strings.ToLower(text), "hmac") && strings.ContainsFunc(text, func(c rune) bool {
-		return (c < '0' || c > '9') && !unicode.IsSpace(c) && !unicode.Is(unicode.Dash, c)
-	}) {
+	isCardNumber := l.field == "bank_cards" && !strings.HasPrefix(strings.ToLower(text), "hmac")
+	if isCardNumber && strings.ContainsFunc(text, isForeignToCards) {
 		l.fail(at, "a card number can have only digits, spaces and dashes; is this masked, or in a spreadsheet's scientific notation?")
 		return
 	}
-	l.texts, l.places = append(l.texts, text), append(l.places, at)
+	l.texts = append(l.texts, text)
+	l.places = append(l.places, at)
+}
+
+func isForeignToCards(c rune) bool {
+	return (c < '0' || c > '9') && !unicode.IsSpace(c) && !unicode.Is(unicode.Dash, c)
 }
 
 // separators are what spreadsheets put between columns.

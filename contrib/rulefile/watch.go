@@ -1,7 +1,6 @@
 package rulefile
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"io/fs"
@@ -11,7 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/belay/belay/core/redact"
+	"github.com/belay/belay/core/request"
 	"github.com/belay/belay/core/rules"
 )
 
@@ -21,7 +20,7 @@ type Watcher struct {
 	path    string
 	log     *slog.Logger // nil for whatever is the default at the time
 	current atomic.Pointer[File]
-	watched map[string]sighting // by path; only the goroutine uses it
+	watched map[string]fileState // by path; only the goroutine uses it
 	stop    context.CancelFunc
 	stopped chan struct{}
 
@@ -32,8 +31,8 @@ type Watcher struct {
 
 var _ rules.Notifier = (*Watcher)(nil)
 
-// sighting is what was last seen at a path.
-type sighting struct {
+// fileState is what was last seen at a path.
+type fileState struct {
 	info    fs.FileInfo // nil if nothing was there
 	renamed bool        // It took another file's place, and has not changed since.
 }
@@ -114,9 +113,11 @@ func (w *Watcher) run(ctx context.Context) {
 			return
 		case <-ticker.C:
 		}
+		// The files are read one poll after their last change, so that a write can finish.
+		isRetryDue := polls%retryPolls == 0 && w.Err() != nil
 		if w.look() {
 			due = true
-		} else if due || polls%retryPolls == 0 && w.Err() != nil {
+		} else if due || isRetryDue {
 			due = !w.reload()
 		}
 	}
@@ -127,7 +128,8 @@ func (w *Watcher) look() (changed bool) {
 	for path, last := range w.watched {
 		info, _ := os.Stat(path) // Reading it will report the error.
 		if !unchanged(last.info, info) {
-			w.watched[path] = sighting{info, last.info != nil && !os.SameFile(last.info, info)}
+			renamed := last.info != nil && !os.SameFile(last.info, info)
+			w.watched[path] = fileState{info, renamed}
 			changed = true
 		}
 	}
@@ -144,12 +146,12 @@ func unchanged(a, b fs.FileInfo) bool {
 // follow watches the sources of f and of the rules in use, and reports whether all
 // were watched already.
 func (w *Watcher) follow(f *File) (known bool) {
-	watched, known := make(map[string]sighting), true
+	watched, known := make(map[string]fileState), true
 	for _, file := range []*File{w.current.Load(), f} {
 		for path, s := range file.sources {
 			last, ok := w.watched[path]
 			if !ok {
-				last, known = sighting{info: s.info}, false
+				last, known = fileState{info: s.info}, false
 			}
 			watched[path] = last
 		}
@@ -175,7 +177,7 @@ func (w *Watcher) reload() (done bool) {
 	last, subscribers := w.err, w.subscribers
 	w.err = err
 	w.mu.Unlock()
-	log := slog.New(redact.Default().Handler(cmp.Or(w.log, slog.Default()).Handler()))
+	log := request.RedactedLogger(w.log)
 	if err == nil {
 		for _, changed := range subscribers {
 			changed()

@@ -12,6 +12,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/belay/belay/core/redact"
 	"github.com/belay/belay/core/rules"
 )
 
@@ -163,7 +164,8 @@ func TestAWriterThatStallsAtAnyByteLoosensNothing(t *testing.T) {
 				l.start()
 				for n := range len(c.after) + 1 {
 					l.write(c.file, c.after[:n])
-					if time.Sleep(time.Second); l.denied() != "ann bob eve" {
+					time.Sleep(time.Second)
+					if l.denied() != "ann bob eve" {
 						l.t.Fatalf("after %q, only %q are denied", c.after[:n], l.denied())
 					}
 				}
@@ -182,7 +184,8 @@ func TestAFileIsNotReadWhileItChanges(t *testing.T) {
 		for i := range 20 {
 			text = fmt.Appendln(text, i)
 			l.write("list.txt", string(text))
-			if time.Sleep(pollEvery / 2); l.denied() != "ann" {
+			time.Sleep(pollEvery / 2)
+			if l.denied() != "ann" {
 				l.t.Fatalf("%q was used", text)
 			}
 		}
@@ -214,6 +217,26 @@ func TestWhatAWatcherLogsIsRedacted(t *testing.T) {
 		l.watcher.Close()
 		if log := l.log.String(); !strings.Contains(log, "lists.example") || strings.Contains(log, "quince") {
 			t.Errorf("the log is %s", log)
+		}
+	})
+}
+
+func TestTheWatchersRecordsAreMaskedByTheServicesRedactor(t *testing.T) {
+	withLive(t, func(l *live) {
+		redactor, err := redact.New(redact.WithKeys("path"))
+		must(l.t, err)
+		plain := slog.NewTextHandler(&l.log, nil)
+		log := slog.New(slog.NewMultiHandler(redactor.Handler(plain), plain))
+
+		l.write("rules.yaml", "deny: []\n")
+		watcher, err := Watch(l.path("rules.yaml"), WithLogger(log))
+		must(l.t, err)
+		l.replace("rules.yaml", "deny: [{id: a, accounts: [eve]}]\n")
+		time.Sleep(time.Second)
+		must(l.t, watcher.Close())
+
+		if got := l.log.String(); strings.Count(got, "were reloaded") != 2 || strings.Contains(got, "rules.yaml") {
+			l.t.Errorf("want two records with the path masked, got:\n%s", got)
 		}
 	})
 }

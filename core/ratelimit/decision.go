@@ -44,7 +44,8 @@ const (
 
 // String returns a stable name, such as "limited", for logs and metrics.
 func (r Reason) String() string {
-	if names := [...]string{"unavailable", "within_limit", "limited", "never_fits"}; int(r) < len(names) {
+	names := [...]string{"unavailable", "within_limit", "limited", "never_fits"}
+	if int(r) < len(names) {
 		return names[r]
 	}
 	return "Reason(" + strconv.Itoa(int(r)) + ")"
@@ -57,7 +58,8 @@ func decide(limit Limit, cost int64, u Usage) Decision {
 	}
 	wait := u.ClosesIn
 	if limit.Algorithm == AlgorithmSmooth {
-		d.ResetAfter, wait = limit.timeFor(u.Spent), limit.timeFor(u.Spent+float64(cost-d.Limit))
+		d.ResetAfter = limit.timeFor(u.Spent)
+		wait = limit.timeFor(u.Spent + float64(cost-d.Limit))
 	}
 	if !u.Taken {
 		d.Reason, d.RetryAfter = ReasonLimited, wait

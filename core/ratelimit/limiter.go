@@ -26,7 +26,7 @@ type Limiter struct {
 
 	breaker *breaker.Breaker
 
-	nextReport, nextSettleReport, nextDryRunReport pace
+	nextReport, nextSettleReport, nextDryRunReport throttle
 	warnNoSettler                                  sync.Once
 }
 
@@ -35,9 +35,7 @@ const maxNameLen = 64
 // New returns a limiter. Its name, of up to 64 letters, digits, dots, dashes and
 // underscores, shows in logs and keeps its counters in a store apart from others'.
 func New(name string, limit Limit, opts ...Option) (*Limiter, error) {
-	if name == "" || len(name) > maxNameLen || strings.ContainsFunc(name, func(c rune) bool {
-		return (c < '0' || c > '9') && (c|0x20 < 'a' || c|0x20 > 'z') && !strings.ContainsRune("._-", c)
-	}) {
+	if !isValidName(name) {
 		return nil, fmt.Errorf("ratelimit: the name %.80q is not 1 to %d letters, digits, dots, dashes and underscores", name, maxNameLen)
 	}
 	l := &Limiter{config: config{maxKeys: 100_000, timeout: 500 * time.Millisecond}, name: name, limit: limit, epoch: time.Now()}
@@ -52,6 +50,11 @@ func New(name string, limit Limit, opts ...Option) (*Limiter, error) {
 	l.marks = newMemory(l.maxKeys)
 	l.breaker = breaker.New(failuresToTrip, probeEvery)
 	return l, nil
+}
+
+func isValidName(name string) bool {
+	const allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
+	return name != "" && len(name) <= maxNameLen && strings.Trim(name, allowed) == ""
 }
 
 // Name returns the name given to [New].
@@ -99,8 +102,9 @@ func (l *Limiter) take(ctx context.Context, key Key, cost int64, s *spending) er
 		return err
 	}
 	s.limit = limit
-	if most := limit.capacity(); most == 0 || cost < 0 || cost > most {
-		s.decision = Decision{Reason: ReasonNeverFits, Limit: most}
+	capacity := limit.capacity()
+	if capacity == 0 || cost < 0 || cost > capacity {
+		s.decision = Decision{Reason: ReasonNeverFits, Limit: capacity}
 		return nil
 	}
 	s.id = key.id(limit.Algorithm)

@@ -54,7 +54,8 @@ func TestAlgorithms(t *testing.T) {
 					want.Reason = ReasonLimited
 				}
 				got := l.AllowN(t.Context(), ann, s.cost)
-				if got.RetryAfter = got.RetryAfter.Truncate(time.Millisecond); got != want {
+				got.RetryAfter = got.RetryAfter.Truncate(time.Millisecond)
+				if got != want {
 					t.Errorf("%s, step %d: got %+v, want %+v", name, i, got, want)
 				}
 			}
@@ -119,7 +120,8 @@ func TestConcurrentRequestsGetExactlyTheLimit(t *testing.T) {
 				}
 			})
 		}
-		if clients.Wait(); allowed.Load() != 500 {
+		clients.Wait()
+		if allowed.Load() != 500 {
 			t.Errorf("%+v: %d allowed", limit, allowed.Load())
 		}
 	}

@@ -7,7 +7,9 @@ import (
 	"time"
 )
 
-// memory is a bounded set of counters.
+// memory is a bounded set of counters. It is split into shards, each with a lock of its own, so
+// that requests for different keys seldom wait for each other. No goroutine sweeps it: a counter
+// that has ended counts as empty when it is next read, and is the first to be evicted.
 type memory struct {
 	seed   maphash.Seed
 	shards []shard

@@ -68,10 +68,10 @@ const (
 	reportEvery    = 10 * time.Second
 )
 
-// pace says yes once in each interval.
-type pace struct{ next atomic.Int64 }
+// throttle lets something happen once in each interval.
+type throttle struct{ next atomic.Int64 }
 
-func (p *pace) due(now, interval time.Duration) bool {
+func (p *throttle) due(now, interval time.Duration) bool {
 	next := p.next.Load()
 	return int64(now) >= next && p.next.CompareAndSwap(next, int64(now+interval))
 }

@@ -90,7 +90,8 @@ func (p *Proxies) choose(nearestFirst iter.Seq[netip.Addr]) netip.Addr {
 	hops := 0
 	for address := range nearestFirst {
 		hops++
-		if hops == p.Hops || p.Hops == 0 && !p.contains(address) {
+		isFirstUntrusted := p.Hops == 0 && !p.contains(address)
+		if hops == p.Hops || isFirstUntrusted {
 			return address
 		}
 		farthest = address

@@ -36,6 +36,11 @@ func (r *Record) logger() *slog.Logger {
 	return r.requestLogger
 }
 
+// RedactedLogger returns log behind a redacting handler, for an adapter's records that belong to
+// no request. The redactor is log's own, even if that is inside other handlers, or else the
+// default. A nil log means [slog.Default]. It is for adapters.
+func RedactedLogger(log *slog.Logger) *slog.Logger { return safelog.Logger(log) }
+
 func defaultLogger(ctx context.Context) *slog.Logger {
 	log := slog.Default()
 	return slog.New(safelog.Redactor(log).For(ctx).Handler(log.Handler()))

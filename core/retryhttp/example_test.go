@@ -14,7 +14,8 @@ func ExampleNewTransport() {
 	seen := make(map[string]int)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		key := r.Header.Get("Idempotency-Key")
-		if seen[key]++; seen[key] < 2 {
+		seen[key]++
+		if seen[key] < 2 {
 			w.WriteHeader(http.StatusServiceUnavailable)
 		}
 	}))

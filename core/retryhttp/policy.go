@@ -13,8 +13,8 @@ import (
 	"github.com/belay/belay/core/request"
 )
 
-// errorMayPass reports whether err is an error that another attempt at r might not meet.
-func errorMayPass(r *http.Request, err error) bool {
+// isRetryableError reports whether err is an error that another attempt at r might not meet.
+func isRetryableError(r *http.Request, err error) bool {
 	if err == nil {
 		return false
 	}
@@ -26,7 +26,7 @@ func errorMayPass(r *http.Request, err error) bool {
 	}
 	// net/http refuses a malformed request with an error that has no type. Another
 	// transport can accept the same request, as one with a scheme of its own does, so the
-	// request is blamed only if the network was not at fault.
+	// request counts as the cause only if the network was not at fault.
 	_, fromNetwork := errors.AsType[net.Error](err)
 	fromNetwork = fromNetwork || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
 	return fromNetwork || isWellFormed(r)
@@ -56,9 +56,9 @@ func mayHaveArrived(response *http.Response, err error) bool {
 	return response.StatusCode == http.StatusBadGateway || response.StatusCode == http.StatusGatewayTimeout
 }
 
-// responseMayPass reports whether another attempt might get a better response. start is the
+// isRetryableResponse reports whether another attempt might get a better response. start is the
 // beginning of its body.
-func responseMayPass(response *http.Response, start []byte, lostReply bool) bool {
+func isRetryableResponse(response *http.Response, start []byte, lostReply bool) bool {
 	if response.StatusCode < http.StatusBadRequest || response.Header.Get("Idempotent-Replayed") == "true" {
 		return false
 	}

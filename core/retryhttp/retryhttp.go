@@ -3,6 +3,26 @@
 //
 // Use it only for servers that honour Idempotency-Key. Any other may carry a
 // retried request out twice.
+//
+// # Why a retry needs a key
+//
+// When a reply is lost, a client cannot tell whether its request took effect. To give up may lose
+// a payment, and to send a new request may make it twice. The transport sends the same request
+// with the same idempotency key, so the server either runs it for the first time or replays the
+// response that it stored.
+//
+// One call of the client is one operation, and gets one key. If your program can repeat the call
+// itself, as after a restart, set the Idempotency-Key header from something that it has stored,
+// such as an order's number.
+//
+// # When it retries
+//
+// The transport retries what a later attempt could mend: a lost reply, an overloaded server, or a
+// key whose first request is still in flight. It tells those from final answers by the code in
+// Belay's refusals, and otherwise by the status. [NewTransport] has the exact rules.
+//
+// The pauses between attempts grow, and are never shorter than a Retry-After header asks. The
+// request's context bounds all the attempts together, and [WithAttemptTimeout] bounds each.
 package retryhttp
 
 import (
@@ -86,14 +106,15 @@ func (t *transport) RoundTrip(r *http.Request) (*http.Response, error) {
 	lostReply := false
 	for attempt := 1; ; attempt++ {
 		response, start, err := t.try(r)
-		retry := errorMayPass(r, err) || err == nil && responseMayPass(response, start, lostReply)
+		retry := isRetryableError(r, err) || err == nil && isRetryableResponse(response, start, lostReply)
 		if attempt == t.attempts || !repeatable || ctx.Err() != nil || !retry {
 			return response, err
 		}
 		lostReply = lostReply || mayHaveArrived(response, err)
 		pause := max(pauses.Delay(attempt), retryAfter(response))
 		deadline, hasDeadline := ctx.Deadline()
-		if pause > t.max || hasDeadline && time.Until(deadline) <= pause {
+		endsTooLate := hasDeadline && time.Until(deadline) <= pause
+		if pause > t.max || endsTooLate {
 			return response, err
 		}
 		if response != nil {
@@ -104,7 +125,8 @@ func (t *transport) RoundTrip(r *http.Request) (*http.Response, error) {
 		}
 		if r.GetBody != nil {
 			r = r.WithContext(ctx) // A copy, since next may still be reading the last one.
-			if r.Body, err = r.GetBody(); err != nil {
+			r.Body, err = r.GetBody()
+			if err != nil {
 				return nil, fmt.Errorf("retryhttp: getting the body again: %w", err)
 			}
 		}
@@ -115,7 +137,8 @@ func (t *transport) RoundTrip(r *http.Request) (*http.Response, error) {
 func newKey() string {
 	var b [16]byte
 	rand.Read(b[:])
-	b[6], b[8] = b[6]&0x0f|0x40, b[8]&0x3f|0x80
+	b[6] = b[6]&0x0f | 0x40 // version 4
+	b[8] = b[8]&0x3f | 0x80 // the variant of RFC 9562
 	return fmt.Sprintf("%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:])
 }
 
@@ -129,7 +152,8 @@ func makeRepeatable(r *http.Request) (bool, error) {
 		r.Body = body{io.MultiReader(bytes.NewReader(start), r.Body), r.Body.Close}
 		return false, nil
 	}
-	if err = errors.Join(err, r.Body.Close()); err != nil {
+	err = errors.Join(err, r.Body.Close())
+	if err != nil {
 		return false, fmt.Errorf("retryhttp: reading the body: %w", err)
 	}
 	r.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(start)), nil }
@@ -165,7 +189,8 @@ func (t *transport) try(r *http.Request) (_ *http.Response, start []byte, _ erro
 		return stream.Close()
 	}
 	if isDocument(response) {
-		if start, err = io.ReadAll(io.LimitReader(stream, maxBuffered)); err != nil {
+		start, err = io.ReadAll(io.LimitReader(stream, maxBuffered))
+		if err != nil {
 			_ = end() // The read's error says more.
 			return nil, nil, fmt.Errorf("retryhttp: reading the response: %w", err)
 		}

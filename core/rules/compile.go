@@ -24,6 +24,9 @@ func Compile(set RuleSet) (*Policy, error) {
 	return c.policy, nil
 }
 
+// compiler turns a rule set into a policy. It puts the rules in the order of evaluation, gives
+// each distinct value a number, and hands the rules, as lists of those numbers, to the index. It
+// goes on after a problem, so that one run reports them all.
 type compiler struct {
 	policy   *Policy
 	sources  []source // in the order of evaluation

@@ -190,7 +190,8 @@ func TestDigestCoversEveryField(t *testing.T) {
 					continue
 				}
 				seen[digestOf(set)] = true
-				if field.Set(reflect.ValueOf(v)); seen[digestOf(set)] {
+				field.Set(reflect.ValueOf(v))
+				if seen[digestOf(set)] {
 					t.Errorf("%s = %v does not change the digest", info.Name, v)
 				}
 				seen[digestOf(set)] = true

@@ -11,7 +11,8 @@ import (
 )
 
 // compiledSets finds the policy of a rule set that is already in use. Most reloads
-// find the rules unchanged, and many tenants can have the same ones.
+// find the rules unchanged, and many tenants can have the same ones. It holds each policy
+// weakly, so a policy that no tenant uses any more is collected, and its entry is removed.
 type compiledSets struct {
 	policies sync.Map // of weak.Pointer[Policy], by digest
 }

@@ -17,13 +17,13 @@ import (
 // It runs goroutines only while it loads rules, and needs no closing.
 type Engine struct {
 	config
-	store    Store
-	epoch    time.Time
-	compiled compiledSets
-	turns    chan struct{} // one for each load that is under way
+	store     Store
+	epoch     time.Time
+	compiled  compiledSets
+	loadSlots chan struct{} // one for each load that is under way
 
 	// Until this instant the cache may hold rules that are known to be old.
-	distrustCache atomic.Int64
+	bypassCacheUntil atomic.Int64
 
 	mu      sync.Mutex
 	memory  memory // Its get needs no lock.
@@ -57,7 +57,7 @@ func NewEngine(s Store, opts ...Option) *Engine {
 	}
 	e := &Engine{
 		config: newConfig(opts), store: s, epoch: time.Now(),
-		turns: make(chan struct{}, maxLoads), flights: make(map[string]*flight),
+		loadSlots: make(chan struct{}, maxLoads), flights: make(map[string]*flight),
 		breaker: breaker.New(outageTenants, outagePace),
 	}
 	e.memory.limit = e.maxTenants
@@ -165,18 +165,19 @@ func (e *Engine) join(tenant string, now instant) (*entry, *flight) {
 	}
 	name, f := strings.Clone(tenant), &flight{done: make(chan struct{})}
 	e.flights[name] = f
-	go e.fly(name, f, known)
+	go e.runFlight(name, f, known)
 	return known, f
 }
 
-func (e *Engine) fly(tenant string, f *flight, old *entry) {
+// runFlight loads a tenant's rules, and gives the result to the checks that wait for f.
+func (e *Engine) runFlight(tenant string, f *flight, old *entry) {
 	defer close(f.done)
 	began := e.now()
 	policy, err := e.load(tenant)
 	if err == nil {
 		f.result = loadedEntry(policy, began, e.ttlOf(policy))
 	} else {
-		f.result = failedEntry(old, e.now(), e.staleAfter(err), &cardlessError{err})
+		f.result = failedEntry(old, e.now(), e.staleAfter(err), &maskedError{err})
 		e.report(slog.LevelError, "rules: a tenant's rules are unavailable", tenant, err)
 	}
 
@@ -201,7 +202,7 @@ func (e *Engine) Invalidate(ctx context.Context, tenant string) error {
 	if e.cache == nil {
 		return nil
 	}
-	_, err := guard(ctx, e.loadTimeout, func(ctx context.Context) (struct{}, error) {
+	_, err := callWithin(ctx, e.loadTimeout, func(ctx context.Context) (struct{}, error) {
 		return struct{}{}, e.cache.Invalidate(ctx, tenant)
 	})
 	if err != nil {
@@ -214,14 +215,15 @@ func (e *Engine) Invalidate(ctx context.Context, tenant string) error {
 // bypassCache sends loads to the store until all that is in the cache, or on its
 // way there, has expired.
 func (e *Engine) bypassCache() {
-	e.distrustCache.Store(int64(e.now() + max(e.ttl, e.emptyTTL) + 2*e.loadTimeout))
+	e.bypassCacheUntil.Store(int64(e.now() + max(e.ttl, e.emptyTTL) + 2*e.loadTimeout))
 }
 
-// forget drops the policies and disowns the loads of some tenants, or of all.
+// forget drops the policies of some tenants, or of all. The result of a load that is under way
+// for one of them is not kept.
 func (e *Engine) forget(tenants ...string) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.breaker.Succeeded() // Someone could just write to the store.
+	e.breaker.Succeeded() // A change was just written, so the store is up.
 	if len(tenants) == 0 {
 		clear(e.flights)
 		e.memory.clear()

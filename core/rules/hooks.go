@@ -59,16 +59,16 @@ const (
 func (e *Engine) loaded(tenant string, source LoadSource, began instant, err error) {
 	event := LoadEvent{Tenant: tenant, Source: source, Duration: e.now() - began}
 	if err != nil {
-		event.Err = &cardlessError{err}
+		event.Err = &maskedError{err}
 	}
 	for _, hook := range e.loadHooks {
 		hook(context.Background(), event)
 	}
 }
 
-// cardlessError masks card numbers, which a database can quote in its errors. It is
+// maskedError masks card numbers, which a database can quote in its errors. It is
 // used by pointer, so that a [Decision] can be compared whatever the cause is.
-type cardlessError struct{ cause error }
+type maskedError struct{ cause error }
 
-func (e *cardlessError) Error() string { return hideCards(e.cause.Error()) }
-func (e *cardlessError) Unwrap() error { return e.cause }
+func (e *maskedError) Error() string { return hideCards(e.cause.Error()) }
+func (e *maskedError) Unwrap() error { return e.cause }

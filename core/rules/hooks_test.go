@@ -31,7 +31,8 @@ func TestCheckHooks(t *testing.T) {
 		s.change(RuleSet{}, errDown, 0)
 		time.Sleep(time.Hour)
 		for range 2 { // The second finds the failure in memory.
-			if e.Check(t.Context(), eve); got[len(got)-1].FromMemory {
+			e.Check(t.Context(), eve)
+			if got[len(got)-1].FromMemory {
 				t.Error("a check with no policy is said to be from memory")
 			}
 		}

@@ -99,10 +99,12 @@ func (b *indexBuilder) file(ranks []rank, done fieldSet, under func(value, []ran
 	}
 }
 
+// count adds delta to b.shared for each value that the rules list outside the fields in done.
 func (b *indexBuilder) count(ranks []rank, done fieldSet, delta uint32) {
 	for _, r := range ranks {
+		c := &b.conditions[r]
 		for f := range numFields {
-			if c := &b.conditions[r]; (c.fields &^ done).has(f) {
+			if (c.fields &^ done).has(f) {
 				for _, v := range c.of(f) {
 					b.shared[f][v.number()] += delta
 				}
@@ -179,7 +181,8 @@ func (b *indexBuilder) twin(r rank, done fieldSet) rank {
 	}
 	twin, ok := b.firstToAsk[string(asks)]
 	if !ok {
-		twin, b.firstToAsk[string(asks)] = r, r
+		twin = r
+		b.firstToAsk[string(asks)] = r
 	}
 	b.twins[filing{r, done}] = twin
 	return twin
@@ -189,7 +192,8 @@ func (b *indexBuilder) twin(r rank, done fieldSet) rank {
 func (c *condition) fitsAgain(done fieldSet) bool {
 	copies, left := int64(1), int64(0)
 	for f := range numFields {
-		if n := int64(len(c.of(f))); done.has(f) {
+		n := int64(len(c.of(f)))
+		if done.has(f) {
 			copies *= n
 		} else {
 			left += n

@@ -22,7 +22,7 @@ func Lint(set RuleSet) ([]Problem, error) {
 	}
 	var problems []Problem
 	for r, s := range c.sources {
-		problems = appendDoubts(problems, s)
+		problems = appendValueWarnings(problems, s)
 		if s.unnamed() {
 			continue
 		}
@@ -43,7 +43,7 @@ func Lint(set RuleSet) ([]Problem, error) {
 
 var httpMethods = []string{"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "CONNECT", "TRACE", "QUERY"}
 
-func appendDoubts(problems []Problem, s source) []Problem {
+func appendValueWarnings(problems []Problem, s source) []Problem {
 	var buf scratch
 	for i, text := range s.IPs {
 		if p, _ := parsePrefix(text); p != p.Masked() {
@@ -51,7 +51,8 @@ func appendDoubts(problems []Problem, s source) []Problem {
 		}
 	}
 	for i, text := range s.BankCards {
-		if n := len(buf.digits(text)); !isHash(text) && !isCardLength(n) {
+		n := len(buf.digits(text))
+		if !isHash(text) && !isCardLength(n) {
 			problems = append(problems, s.valueProblem(bankCard, i, "can never match: it "+notCardLength(n)))
 		}
 	}
@@ -67,7 +68,7 @@ func appendDoubts(problems []Problem, s source) []Problem {
 	}
 	for _, f := range []field{account, nickname, location} {
 		for i, text := range s.lists()[f] {
-			if strings.ContainsFunc(strings.TrimSpace(text), isUnseen) {
+			if strings.ContainsFunc(strings.TrimSpace(text), isInvisible) {
 				problems = append(problems, s.valueProblem(f, i, "has a character that does not show, and matches only a request that has it too"))
 			}
 		}
@@ -75,8 +76,8 @@ func appendDoubts(problems []Problem, s source) []Problem {
 	return problems
 }
 
-// isUnseen spares the joiners, which emoji and some scripts need.
-func isUnseen(c rune) bool { return !unicode.IsPrint(c) && !unicode.Is(unicode.Join_Control, c) }
+// isInvisible spares the joiners, which emoji and some scripts need.
+func isInvisible(c rune) bool { return !unicode.IsPrint(c) && !unicode.Is(unicode.Join_Control, c) }
 
 func (c *compiler) names(ranks []rank) string {
 	var names []string

@@ -15,6 +15,7 @@ func (e storeError) Unwrap() error { return e.error }
 
 func isStoreError(err error) bool { return errors.As(err, new(storeError)) }
 
+// staleAfter returns how long the last good policy may still be used after a load failed with err.
 func (e *Engine) staleAfter(err error) time.Duration {
 	if isStoreError(err) {
 		return e.staleFor
@@ -33,8 +34,8 @@ func (e *Engine) ttlOf(p *Policy) time.Duration {
 func (e *Engine) load(tenant string) (*Policy, error) {
 	began := e.now()
 	select {
-	case e.turns <- struct{}{}:
-		defer func() { <-e.turns }()
+	case e.loadSlots <- struct{}{}:
+		defer func() { <-e.loadSlots }()
 	case <-time.After(e.loadTimeout):
 		err := fmt.Errorf("%d other loads kept the store busy for %v", maxLoads, e.loadTimeout)
 		e.loaded(tenant, SourceStore, began, err)
@@ -43,7 +44,8 @@ func (e *Engine) load(tenant string) (*Policy, error) {
 	policy, keep := e.fromCache(tenant)
 	if policy == nil {
 		var err error
-		if policy, err = e.fromStore(tenant, keep); err != nil {
+		policy, err = e.fromStore(tenant, keep)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -62,7 +64,7 @@ func (e *Engine) load(tenant string) (*Policy, error) {
 
 func (e *Engine) fromStore(tenant string, keep func(RuleSet, time.Duration)) (*Policy, error) {
 	began := e.now()
-	set, err := guard(context.Background(), e.loadTimeout, func(ctx context.Context) (RuleSet, error) {
+	set, err := callWithin(context.Background(), e.loadTimeout, func(ctx context.Context) (RuleSet, error) {
 		return e.store.Load(ctx, tenant)
 	})
 	if err != nil {
@@ -81,7 +83,7 @@ func (e *Engine) fromStore(tenant string, keep func(RuleSet, time.Duration)) (*P
 // the cache the rules from the store.
 func (e *Engine) fromCache(tenant string) (_ *Policy, keep func(RuleSet, time.Duration)) {
 	skip := func(RuleSet, time.Duration) {}
-	if e.cache == nil || e.now() < instant(e.distrustCache.Load()) {
+	if e.cache == nil || e.now() < instant(e.bypassCacheUntil.Load()) {
 		return nil, skip
 	}
 	type answer struct {
@@ -90,7 +92,7 @@ func (e *Engine) fromCache(tenant string) (_ *Policy, keep func(RuleSet, time.Du
 	}
 	const failed = "rules: the cache failed"
 	began, timeout := e.now(), e.loadTimeout/5
-	got, err := guard(context.Background(), timeout, func(ctx context.Context) (a answer, err error) {
+	got, err := callWithin(context.Background(), timeout, func(ctx context.Context) (a answer, err error) {
 		a.set, a.version, err = e.cache.Get(ctx, tenant)
 		return a, err
 	})
@@ -106,17 +108,18 @@ func (e *Engine) fromCache(tenant string) (_ *Policy, keep func(RuleSet, time.Du
 		return nil, skip
 	}
 	return policy, func(set RuleSet, ttl time.Duration) {
-		if _, err := guard(context.Background(), timeout, func(ctx context.Context) (struct{}, error) {
+		_, err := callWithin(context.Background(), timeout, func(ctx context.Context) (struct{}, error) {
 			return struct{}{}, e.cache.Put(ctx, tenant, got.version, set, ttl)
-		}); err != nil {
+		})
+		if err != nil {
 			e.report(slog.LevelWarn, failed, tenant, err)
 		}
 	}
 }
 
-// guard calls a store or a cache. It returns on time even if call ignores its
+// callWithin calls a store or a cache. It returns on time even if call ignores its
 // context, and turns a panic into an error.
-func guard[T any](ctx context.Context, timeout time.Duration, call func(context.Context) (T, error)) (T, error) {
+func callWithin[T any](ctx context.Context, timeout time.Duration, call func(context.Context) (T, error)) (T, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	var result T

@@ -13,9 +13,9 @@ import (
 // names evict only each other. The oldest goes first, but one that was used since it
 // joined the queue goes round again.
 type memory struct {
-	slots               sync.Map // of *slot, by tenant
-	withRules, ruleless list.List
-	limit               int // of each queue
+	slots                   sync.Map // of *slot, by tenant
+	withRules, withoutRules list.List
+	limit                   int // of each queue
 }
 
 type slot struct {
@@ -41,13 +41,15 @@ func (m *memory) get(tenant string) *entry {
 func (m *memory) put(tenant string, e *entry) {
 	s := &slot{entry: e, tenant: tenant, queue: &m.withRules}
 	if e.policy == nil || e.policy.empty() {
-		s.queue = &m.ruleless
+		s.queue = &m.withoutRules
 	}
 	if old, ok := m.slots.Swap(tenant, s); ok {
 		old.(*slot).leave()
 	}
-	for reprieves := s.queue.Len(); s.queue.Len() >= m.limit; reprieves-- {
-		if oldest := s.queue.Front().Value.(*slot); oldest.used.Swap(false) && reprieves > 0 {
+	for secondChances := s.queue.Len(); s.queue.Len() >= m.limit; secondChances-- {
+		oldest := s.queue.Front().Value.(*slot)
+		wasUsed := oldest.used.Swap(false)
+		if wasUsed && secondChances > 0 {
 			s.queue.MoveToBack(oldest.place)
 		} else {
 			m.remove(oldest.tenant)
@@ -67,5 +69,5 @@ func (m *memory) remove(tenant string) {
 func (m *memory) clear() {
 	m.slots.Clear()
 	m.withRules.Init()
-	m.ruleless.Init()
+	m.withoutRules.Init()
 }

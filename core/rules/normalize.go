@@ -21,7 +21,8 @@ const maxSpelling = 9 * maxValueLen
 // accents composed or not. A result that is too long for a rule is cut, but is still
 // too long. It allocates only to compose.
 func (b *scratch) fold(s string) []byte {
-	if s = strings.TrimSpace(s); len(s) <= maxSpelling && !isASCII(s) {
+	s = strings.TrimSpace(s)
+	if len(s) <= maxSpelling && !isASCII(s) {
 		s = norm.NFC.String(s)
 	}
 	out := b[:0]

@@ -114,7 +114,8 @@ func (p *Policy) decideByViews(r *Request, mode missingMode, values []value, now
 		{dryRun: true, listing: allFields},
 		{dryRun: true, listing: missing, ignored: ignored},
 	} {
-		if isEmpty := key.listing == 0 || key.dryRun && !p.hasDryRun; isEmpty {
+		isEmpty := key.listing == 0 || key.dryRun && !p.hasDryRun
+		if isEmpty {
 			continue
 		}
 		at := p.view(key).first(values, now)

@@ -90,7 +90,9 @@ func (s source) problem(field, text string) Problem {
 
 func (s source) valueProblem(f field, i int, text string) Problem {
 	subject := fmt.Sprintf("value %d", i+1)
-	if v := s.lists()[f][i]; f != bankCard && v != "" && len(v) <= maxValueLen {
+	v := s.lists()[f][i]
+	canBeQuoted := f != bankCard && v != "" && len(v) <= maxValueLen
+	if canBeQuoted {
 		subject = fmt.Sprintf("%q", hideCards(v))
 	}
 	p := s.problem(fieldNames[f], subject+" "+text)

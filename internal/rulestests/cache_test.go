@@ -33,7 +33,7 @@ func (f *fleet) Load(context.Context, string) (rules.RuleSet, error) {
 // instance is an engine, and what its cache has told it.
 type instance struct {
 	*rules.Engine
-	told chan []string
+	notices chan []string
 }
 
 func (f *fleet) cache(c redis.UniversalClient) *redisstore.RuleCache {
@@ -44,30 +44,30 @@ func (f *fleet) cache(c redis.UniversalClient) *redisstore.RuleCache {
 
 // start returns an instance that has found its place in the stream of changes.
 func (f *fleet) start(c redis.UniversalClient) instance {
-	cache, in := f.cache(c), instance{told: make(chan []string, 100)}
+	cache, in := f.cache(c), instance{notices: make(chan []string, 100)}
 	in.Engine = rules.NewEngine(f, rules.WithTTL(time.Hour), rules.WithLoadTimeout(time.Minute), rules.WithLogger(discard),
-		rules.WithCache(overheard{cache, in.told}))
-	f.wantTold(in)
+		rules.WithCache(observedCache{cache, in.notices}))
+	f.wantNotice(in)
 	return in
 }
 
-type overheard struct {
+type observedCache struct {
 	*redisstore.RuleCache
-	told chan<- []string
+	notices chan<- []string
 }
 
-func (o overheard) Notify(changed func(...string)) {
+func (o observedCache) Notify(changed func(...string)) {
 	o.RuleCache.Notify(func(tenants ...string) {
 		changed(tenants...)
-		o.told <- tenants
+		o.notices <- tenants
 	})
 }
 
-// wantTold waits for the next notice, which names no tenant if it is about all.
-func (f *fleet) wantTold(in instance, want ...string) {
+// wantNotice waits for the next notice, which names no tenant if it is about all.
+func (f *fleet) wantNotice(in instance, want ...string) {
 	f.t.Helper()
 	select {
-	case got := <-in.told:
+	case got := <-in.notices:
 		if !slices.Equal(got, want) {
 			f.t.Fatalf("told of %q, want %q", got, want)
 		}
@@ -93,7 +93,7 @@ func testChangeReachesEveryEngine(t *testing.T, c redis.UniversalClient, prefix 
 		f.version.Add(1)
 		must(t, a.Invalidate(t.Context(), "acme"))
 		f.wantCurrent(a)
-		f.wantTold(b, "acme")
+		f.wantNotice(b, "acme")
 		f.wantCurrent(b)
 	}
 	if f.loads.Load() != 3 {
@@ -134,7 +134,7 @@ func TestAnEngineThatWasCutOffCatchesUp(t *testing.T) {
 	in := f.start(c)
 	for _, absence := range []struct {
 		then func()
-		told []string
+		notices []string
 	}{
 		{func() { time.Sleep(300 * time.Millisecond) }, []string{"acme"}},
 		{func() {
@@ -149,7 +149,7 @@ func TestAnEngineThatWasCutOffCatchesUp(t *testing.T) {
 		must(t, f.cache(admin).Invalidate(t.Context(), "acme"))
 		absence.then()
 		cut.Store(false)
-		f.wantTold(in, absence.told...)
+		f.wantNotice(in, absence.notices...)
 		f.wantCurrent(in)
 	}
 
@@ -192,6 +192,6 @@ func TestRuleCacheFormat(t *testing.T) {
 	f.version.Store(2)
 	must(t, c.HSet(ctx, key, "rules", "damaged").Err())
 	must(t, c.XAdd(ctx, &redis.XAddArgs{Stream: prefix + "rules:changes", Values: []string{"tenant", "acme"}}).Err())
-	f.wantTold(in, "acme")
+	f.wantNotice(in, "acme")
 	f.wantCurrent(in)
 }

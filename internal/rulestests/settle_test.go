@@ -32,7 +32,8 @@ func testSettlesAsMemoryDoes(t *testing.T, c redis.UniversalClient, prefix strin
 		limiters := [2]*ratelimit.Limiter{newLimiter(t, limit), newLimiter(t, limit, inRedis(c, prefix))}
 		var open [][2]*ratelimit.Charge
 		for step := range 200 {
-			switch choice, cost := rng.IntN(20), rng.Int64N(12); {
+			choice, cost := rng.IntN(20), rng.Int64N(12)
+			switch {
 			case choice == 0:
 				must(t, limiters[0].Reset(t.Context(), ann))
 				must(t, limiters[1].Reset(t.Context(), ann))
@@ -47,7 +48,8 @@ func testSettlesAsMemoryDoes(t *testing.T, c redis.UniversalClient, prefix strin
 			}
 			// A smooth counter drains while the test runs, so the two can round differently.
 			inMemory, onRedis := remaining(t, limiters[0]), remaining(t, limiters[1])
-			if gap := inMemory - onRedis; gap != 0 && (limit.Burst == 0 || gap*gap > 1) {
+			gap := inMemory - onRedis
+			if gap != 0 && (limit.Burst == 0 || gap*gap > 1) {
 				t.Fatalf("%+v, step %d: %d remain in memory, and %d on Redis", limit, step, inMemory, onRedis)
 			}
 		}

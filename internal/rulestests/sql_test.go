@@ -117,7 +117,8 @@ func testConcurrentEdits(t *testing.T, s *sqlstore.RuleStore) {
 		edits.Go(func() {
 			for {
 				set, revision, err := s.Get(t.Context(), "busy")
-				if set.Deny = append(set.Deny, denying(fmt.Sprint(i)).Deny...); err == nil {
+				set.Deny = append(set.Deny, denying(fmt.Sprint(i)).Deny...)
+				if err == nil {
 					_, err = s.Save(t.Context(), "busy", set, revision)
 				}
 				if !errors.Is(err, sqlstore.ErrConflict) {

@@ -49,7 +49,9 @@ func (e *Encoder) Append(dst, src []byte, omit []string) ([]byte, bool) {
 // peek skips white space and returns the next byte, or zero at the end.
 func (e *Encoder) peek() byte {
 	for ; e.pos < len(e.src); e.pos++ {
-		if c := e.src[e.pos]; c > ' ' || c != ' ' && c != '\n' && c != '\t' && c != '\r' {
+		c := e.src[e.pos]
+		isSpace := c <= ' ' && (c == ' ' || c == '\n' || c == '\t' || c == '\r')
+		if !isSpace {
 			return c
 		}
 	}

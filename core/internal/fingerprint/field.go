@@ -27,7 +27,9 @@ func Field(r *Request, path string) (string, error) {
 		if f.name != path {
 			continue
 		}
-		if f.header != "" || value != "" && value != f.value {
+		isFile := f.header != ""
+		isSecondValue := value != "" && value != f.value
+		if isFile || isSecondValue {
 			return "", ErrNotText
 		}
 		value = f.value
@@ -42,14 +44,19 @@ func lookUp(value json.RawMessage, path string) json.RawMessage {
 		object map[string]json.RawMessage
 		array  []json.RawMessage
 	)
-	if json.Unmarshal(value, &object) == nil {
+	switch {
+	case json.Unmarshal(value, &object) == nil:
 		if whole, ok := object[path]; ok { // The name may itself have dots.
 			return whole
 		}
 		value = object[name]
-	} else if i, err := strconv.Atoi(name); err == nil && json.Unmarshal(value, &array) == nil && 0 <= i && i < len(array) {
+	case json.Unmarshal(value, &array) == nil:
+		i, err := strconv.Atoi(name)
+		if err != nil || i < 0 || i >= len(array) {
+			return nil
+		}
 		value = array[i]
-	} else {
+	default:
 		return nil
 	}
 	if deeper {
@@ -66,7 +73,7 @@ func jsonText(value json.RawMessage) (string, error) {
 		var text string
 		err := json.Unmarshal(value, &text)
 		return text, err
-	case value[0] == '-' || value[0]-'0' <= 9:
+	case value[0] == '-' || '0' <= value[0] && value[0] <= '9':
 		return string(value), nil
 	}
 	return "", ErrNotText

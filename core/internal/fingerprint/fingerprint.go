@@ -1,6 +1,12 @@
 // Package fingerprint hashes what a request means, leaving out how it
 // happened to be written.
 //
+// The method, the path, the query's fields in order of name, and the body are written one after
+// another, each with its length before it, so that no two requests give the same text. A JSON body
+// is written in the form of package canonjson, a form as its fields, and any other body as it is.
+// A request that has no caller also has its credentials written, so that another user who sends
+// the same idempotency key gets a mismatch and not a replay.
+//
 // Fingerprints are stored, and a retry that reaches a later release must still
 // match. What is hashed under a version never changes.
 package fingerprint

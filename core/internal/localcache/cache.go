@@ -1,4 +1,9 @@
-// Package localcache keeps completed records in memory, within a number of bytes.
+// Package localcache keeps completed records in memory, within a number of bytes. It is the
+// first tier of a tiered store, and only ever answers replays, so to forget a record costs no more
+// than a look-up in the next tier.
+//
+// Most keys are never retried. A Bloom filter therefore admits a key only when it has been seen
+// before, which keeps keys that come once from pushing out those that are in use.
 package localcache
 
 import (

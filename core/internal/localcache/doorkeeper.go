@@ -32,7 +32,8 @@ func (d *doorkeeper) seen(key string) bool {
 	if *word&bits == bits {
 		return true
 	}
-	if d.keys++; d.keys > 4*len(d.words) {
+	d.keys++
+	if d.keys > 4*len(d.words) {
 		clear(d.words)
 		d.keys = 1
 	}

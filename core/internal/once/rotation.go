@@ -31,7 +31,8 @@ func (c *Call) askUnderEachKey(ctx context.Context) (idempotent.Result, error) {
 	agreed := -1 // A request that is past a limit claims no record, so it looks under all.
 	if !c.limits.PastLimit() {
 		var err error
-		if agreed, err = c.agree(ctx, records); err != nil {
+		agreed, err = c.agree(ctx, records)
+		if err != nil {
 			return idempotent.Result{}, err
 		}
 	}
@@ -46,7 +47,8 @@ func (c *Call) askUnderEachKey(ctx context.Context) (idempotent.Result, error) {
 			continue
 		}
 		result, err := askUnder(i, lookUp)
-		if isFree := errors.Is(err, errOnlyLooking) || errors.Is(err, idempotent.ErrNotClaimed); !isFree {
+		isFree := errors.Is(err, errOnlyLooking) || errors.Is(err, idempotent.ErrNotClaimed)
+		if !isFree {
 			return result, err
 		}
 	}

@@ -51,7 +51,8 @@ func (w *secretWatch) isDue(route string) bool {
 // in it. Such a secret stays readable in the store, its replicas and its backups.
 func (c *Call) warnOfStoredSecrets(response []byte) {
 	watch, route := &c.guard.secrets, c.source()
-	if len(c.guard.Ring) > 0 || watch.count.Load() >= maxWarnedRoutes || !watch.isDue(route) || !holdsSecret(response) {
+	mayWarn := len(c.guard.Ring) == 0 && watch.count.Load() < maxWarnedRoutes
+	if !mayWarn || !watch.isDue(route) || !holdsSecret(response) {
 		return
 	}
 	if _, warned := watch.routes.LoadOrStore(route, true); warned {

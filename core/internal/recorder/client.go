@@ -29,7 +29,8 @@ type client struct {
 func (c *client) write(p []byte) error {
 	c.setWriting(true)
 	_, err := c.Write(p)
-	if overdue := c.setWriting(false); !overdue {
+	overdue := c.setWriting(false)
+	if !overdue {
 		return nil
 	}
 	return err

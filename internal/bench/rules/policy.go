@@ -45,8 +45,10 @@ func trials(count, n int) []trial {
 	for i := range all {
 		stranger := n + rng.IntN(1<<24-n)
 		t := trial{Request: rules.Request{Tenant: "acme", Account: account(stranger), IP: scattered(stranger), Location: "NO"}}
-		if rule := rng.IntN(n); i%2 == 0 {
-			if t.ruleID = fmt.Sprint("rule-", rule); rule%2 == 0 {
+		rule := rng.IntN(n)
+		if i%2 == 0 {
+			t.ruleID = fmt.Sprint("rule-", rule)
+			if rule%2 == 0 {
 				t.Account = account(rule)
 			} else {
 				t.IP = scattered(rule)

@@ -45,7 +45,9 @@ func (f *finder) divide(prefixes []prefix, from, to int) uint32 {
 		for end < to && n.slotOf(prefixes[end].first) == slot {
 			end++
 		}
-		if n.slots[slot] = uint32(from); end-from > maxScan && prefixes[from].first != prefixes[end-1].first {
+		n.slots[slot] = uint32(from)
+		isCrowded := end-from > maxScan && prefixes[from].first != prefixes[end-1].first
+		if isCrowded {
 			n.slots[slot] = isNode | f.divide(prefixes, from, end)
 		}
 		from = end

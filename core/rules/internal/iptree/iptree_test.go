@@ -56,7 +56,8 @@ func TestTreeEqualsContains(t *testing.T) {
 				}
 			}
 			slices.SortFunc(want, func(a, b netip.Prefix) int { return b.Bits() - a.Bits() })
-			if want = slices.Compact(want); !slices.Equal(got, want) {
+			want = slices.Compact(want)
+			if !slices.Equal(got, want) {
 				t.Fatalf("seed %d: %v is in %v, want %v", seed, addr, got, want)
 			}
 		}

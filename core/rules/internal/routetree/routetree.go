@@ -161,7 +161,8 @@ func (n *node) search(found []uint32, p string, escaped bool) []uint32 {
 	if child := n.literal(segment, escaped); child != nil {
 		found = child.search(found, after, escaped)
 	}
-	if isTrailingSlash := p == "/"; n.wildcard != nil && !isTrailingSlash {
+	isTrailingSlash := p == "/"
+	if n.wildcard != nil && !isTrailingSlash {
 		found = n.wildcard.search(found, after, escaped)
 	}
 	return found
