@@ -15,8 +15,8 @@ func setRequest(c *gin.Context, r *http.Request) {
 	c.Set(web.ContextKey, &bridge{Context: r.Context(), owner: c})
 }
 
-// goOn calls the rest of the chain with r, which can be the request that c already has.
-func goOn(c *gin.Context, r *http.Request) {
+// nextWith calls the rest of the chain with r, which can be the request that c already has.
+func nextWith(c *gin.Context, r *http.Request) {
 	if r != c.Request {
 		setRequest(c, r)
 	}

@@ -4,16 +4,19 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/gin-gonic/gin"
 
 	"github.com/belay/belay/core/idempotent"
+	"github.com/belay/belay/core/ratelimit"
 	"github.com/belay/belay/core/request"
 	"github.com/belay/belay/core/rules"
 	"github.com/belay/belay/core/web"
@@ -190,5 +193,30 @@ func TestARequestContextDerivedFromGinsStillFindsTheScope(t *testing.T) {
 	w := want(t, h, payment(""), 201, false)
 	if id := w.Header().Get("X-Request-Id"); w.Body.String() != id+" "+id {
 		t.Errorf("the ID is %s, and the handler saw %q", id, w.Body)
+	}
+}
+
+func TestACallerPastItsLimitCannotGoOnReachingMiddlewareBeforeTheGuard(t *testing.T) {
+	l, err := ratelimit.New("api", ratelimit.Window(0, time.Hour))
+	if err != nil {
+		t.Fatal(err)
+	}
+	guesses := 0
+	authenticate := func(c *gin.Context) {
+		guesses++
+		c.AbortWithStatus(http.StatusUnauthorized)
+	}
+	router := gin.New()
+	router.POST("/pay", ginmw.Logger(slog.New(slog.DiscardHandler)), ginmw.RateLimit(l), authenticate, ginmw.Idempotent(idempotent.NewMemoryStore()))
+	for i := range 20 {
+		w, r := httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, fmt.Sprint("/pay?try=", i), nil)
+		r.Header.Set("Idempotency-Key", "k")
+		router.ServeHTTP(w, r)
+		if w.Code != http.StatusTooManyRequests {
+			t.Errorf("got %d", w.Code)
+		}
+	}
+	if guesses != 3 {
+		t.Errorf("the authentication ran %d times", guesses)
 	}
 }

@@ -30,7 +30,7 @@ func Idempotent(s idempotent.Store, opts ...web.IdempotentOption) gin.HandlerFun
 		})
 		switch {
 		case served == web.Unguarded:
-			m.Pass(c.Request, func(r *http.Request) { goOn(c, r) })
+			m.Pass(c.Request, func(r *http.Request) { nextWith(c, r) })
 		case inner == nil:
 			c.Abort()
 		case served == web.Failed && inner.status >= http.StatusBadRequest:

@@ -18,11 +18,11 @@ import (
 // limiters refuses a request, the others give back what they charged.
 func RateLimit(l *ratelimit.Limiter, opts ...web.RateLimitOption) gin.HandlerFunc {
 	g := web.NewRateGate(l, opts...)
-	return gateHandler(func(c *gin.Context) {
+	return func(c *gin.Context) {
 		restoreBody(c)
 		knownErrors := len(c.Errors)
 		served := g.Serve(c.Writer, c.Request, func() bool { return leadsToGuard(c) }, func(w http.ResponseWriter, r *http.Request) web.Failure {
-			if _, isGins := w.(gin.ResponseWriter); !isGins {
+			if _, isGinWriter := w.(gin.ResponseWriter); !isGinWriter {
 				inner := &heldWriter{ResponseWriter: c.Writer, held: w, size: -1}
 				return inner.run(c, r)
 			}
@@ -37,5 +37,5 @@ func RateLimit(l *ratelimit.Limiter, opts ...web.RateLimitOption) gin.HandlerFun
 			c.Errors = c.Errors[:min(knownErrors, len(c.Errors))]
 			c.Abort()
 		}
-	}).serve
+	}
 }

@@ -16,11 +16,11 @@ import (
 // Mount it after the authentication that calls [SetCaller], and after [RateLimit].
 func Rules(e *rules.Engine, opts ...web.RulesOption) gin.HandlerFunc {
 	g := web.NewRuleGate(e, opts...)
-	return gateHandler(func(c *gin.Context) {
+	return func(c *gin.Context) {
 		restoreBody(c)
-		admitted := g.Serve(c.Writer, c.Request, func(r *http.Request) { goOn(c, r) })
+		admitted := g.Serve(c.Writer, c.Request, func(r *http.Request) { nextWith(c, r) })
 		if !admitted {
 			c.Abort()
 		}
-	}).serve
+	}
 }

@@ -205,3 +205,29 @@ func TestAClientThatStopsReadingOverHTTP2CannotKeepAHandler(t *testing.T) {
 		t.Error("the handler is still blocked")
 	}
 }
+
+func TestAConsumedBodyOfUnknownLengthIsRefusedOverHTTP2(t *testing.T) {
+	guarded := nethttpmw.Idempotent(idempotent.NewMemoryStore())(http.NotFoundHandler())
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body)
+		guarded.ServeHTTP(w, r)
+	}))
+	server.EnableHTTP2 = true
+	server.StartTLS()
+	defer server.Close()
+
+	r, err := http.NewRequest(http.MethodPost, server.URL, io.MultiReader(strings.NewReader(`{"amount":5}`)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	r.Header = http.Header{"Idempotency-Key": {"k"}, "Content-Type": {"application/json"}}
+	response, err := server.Client().Do(r)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
+	body, _ := io.ReadAll(response.Body)
+	if response.ProtoMajor != 2 || !strings.Contains(string(body), `"code":"body_consumed"`) {
+		t.Errorf("got %s %s %s", response.Proto, response.Status, body)
+	}
+}

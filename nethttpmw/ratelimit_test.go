@@ -6,7 +6,10 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/belay/belay/core/idempotent"
@@ -66,9 +69,96 @@ func TestAGuardThatIsSkippedIsReportedAndNoLongerTrusted(t *testing.T) {
 		for range 20 {
 			postWithKey(server, "/pay", "Skip")
 		}
-		reported := strings.Contains(log.String(), "without meeting the Idempotent middleware")
-		if runs != mostRuns || reported != (status < 400) {
+		reports := strings.Count(log.String(), "without meeting the Idempotent middleware")
+		if runs != mostRuns || reports != 1 {
 			t.Errorf("status %d: the handler ran %d times, and the log is %s", status, runs, &log)
+		}
+	}
+}
+
+// skippingGuard is RateLimit before middleware that calls unguarded in place of Idempotent if
+// the request has the header Skip. One request has used up the limit.
+func skippingGuard(t *testing.T, unguarded http.HandlerFunc) http.Handler {
+	guarded := nethttpmw.Idempotent(idempotent.NewMemoryStore())(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	choose := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Skip") != "" {
+			unguarded(w, r)
+			return
+		}
+		time.Sleep(time.Millisecond)
+		guarded.ServeHTTP(w, r)
+	})
+	server := nethttpmw.Logger(slog.New(slog.DiscardHandler))(nethttpmw.RateLimit(oneAnHour(t))(choose))
+	postWithKey(server, "/pay")
+	return server
+}
+
+func TestRequestsThatSkipTheGuardTogetherGetNoFurtherThanOne(t *testing.T) {
+	for _, handlerTakes := range []time.Duration{time.Millisecond, time.Minute} {
+		synctest.Test(t, func(t *testing.T) {
+			var runs, retries atomic.Int32
+			server := skippingGuard(t, func(http.ResponseWriter, *http.Request) {
+				runs.Add(1)
+				time.Sleep(handlerTakes)
+			})
+			var clients sync.WaitGroup
+			for range 20 {
+				clients.Go(func() {
+					if postWithKey(server, "/pay") == http.StatusOK {
+						retries.Add(1)
+					}
+				})
+			}
+			clients.Wait()
+			for range 20 {
+				clients.Go(func() { postWithKey(server, "/pay", "Skip") })
+			}
+			clients.Wait()
+			if retries.Load() != 20 || runs.Load() != 1 {
+				t.Errorf("%d retries were replayed, and the handler ran %d times past the limit", retries.Load(), runs.Load())
+			}
+		})
+	}
+}
+
+func TestAPanicThatSkipsTheGuardCountsAsAFailure(t *testing.T) {
+	runs := 0
+	server := skippingGuard(t, func(http.ResponseWriter, *http.Request) {
+		runs++
+		panic("boom")
+	})
+	for range 20 {
+		postWithKey(server, "/pay", "Skip")
+	}
+	if runs != 3 {
+		t.Errorf("the handler ran %d times past the limit", runs)
+	}
+}
+
+func TestASetUpThatCanMissAnotherInstancesRetryGetsOneWarning(t *testing.T) {
+	shared := struct{ idempotent.Store }{idempotent.NewMemoryStore()} // It stands for a database.
+	for _, c := range []struct {
+		keys     idempotent.Store
+		hidden   bool
+		warnings int
+	}{{shared, true, 1}, {shared, false, 0}, {idempotent.NewMemoryStore(), true, 0}} {
+		mux := http.NewServeMux()
+		mux.Handle("/pay/{id}", nethttpmw.Idempotent(c.keys)(http.NotFoundHandler()))
+		var next http.Handler = mux
+		if c.hidden {
+			next = http.HandlerFunc(mux.ServeHTTP)
+		}
+		l, err := ratelimit.New("api", ratelimit.Window(2, time.Hour))
+		if err != nil {
+			t.Fatal(err)
+		}
+		var log bytes.Buffer
+		server := nethttpmw.Logger(slog.New(slog.NewTextHandler(&log, nil)))(nethttpmw.RateLimit(l)(next))
+		for _, url := range []string{"/pay/1", "/pay/2", "/pay/3", "/pay/4", "/other"} {
+			postWithKey(server, url)
+		}
+		if got := strings.Count(log.String(), "that another instance served"); got != c.warnings {
+			t.Errorf("%+v: the log is %s", c, &log)
 		}
 	}
 }

@@ -24,7 +24,8 @@ var anyMark = Lockout(1, time.Hour)
 func (m markSet) Add(ctx context.Context, name string, life time.Duration) {
 	id := markID(name)
 	life = min(max(life, time.Second), maxPeriod/2)
-	if known, _ := m.marks.take(id, anyMark, 0, m.now); known.ClosesIn > life {
+	known, _ := m.marks.take(id, anyMark, 0, m.now)
+	if known.ClosesIn > life {
 		return
 	}
 	// The mark is kept an eighth longer than asked, and is not written again until
@@ -50,6 +51,8 @@ func (m markSet) HasShared(ctx context.Context, name string) bool {
 	usage, ok := m.takeShared(ctx, markID(name), anyMark, 0)
 	return ok && usage.Spent > 0
 }
+
+func (m markSet) IsShared() bool { return m.store != nil }
 
 func (m markSet) takeShared(ctx context.Context, id counterID, mark Limit, cost int64) (_ Usage, ok bool) {
 	if m.breaker.Open() {

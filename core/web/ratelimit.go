@@ -5,7 +5,6 @@ import (
 	"errors"
 	"net/http"
 
-	"github.com/belay/belay/core/internal/httpfront"
 	"github.com/belay/belay/core/internal/ledger"
 	"github.com/belay/belay/core/internal/once"
 	"github.com/belay/belay/core/ratelimit"
@@ -66,12 +65,11 @@ func NewRateGate(l *ratelimit.Limiter, opts ...RateLimitOption) *RateGate {
 // the framework, if any; its Render is not used.
 //
 // A request that is past the limit can still be given to next, so that the Idempotent
-// middleware can answer a retry. leadsToGuard lets the adapter say that next is certain to
-// reach that middleware, with only Belay's own in between. It can be nil, and Serve then
-// goes by where the caller's earlier requests went.
+// middleware can answer a retry. leadsToGuard lets the adapter say that next cannot reach
+// the handler except through that middleware. It is called before next, or not at all. It can
+// be nil, and Serve then goes by where the caller's earlier requests went.
 func (g *RateGate) Serve(w http.ResponseWriter, r *http.Request, leadsToGuard func() bool, next func(http.ResponseWriter, *http.Request) Failure) bool {
-	guarded := leadsToGuard != nil && httpfront.HasKey(r.Header) && leadsToGuard()
-	return g.config.Serve(w, r, guarded, func(w http.ResponseWriter, r *http.Request) once.Failure {
+	return g.config.Serve(w, r, leadsToGuard, func(w http.ResponseWriter, r *http.Request) once.Failure {
 		return once.Failure(next(w, r))
 	})
 }

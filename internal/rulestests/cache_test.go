@@ -133,7 +133,7 @@ func TestAnEngineThatWasCutOffCatchesUp(t *testing.T) {
 	c.AddHook(cut)
 	in := f.start(c)
 	for _, absence := range []struct {
-		then func()
+		then    func()
 		notices []string
 	}{
 		{func() { time.Sleep(300 * time.Millisecond) }, []string{"acme"}},

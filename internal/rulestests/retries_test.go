@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"net"
 	"net/http"
 	"strconv"
 	"sync"
@@ -11,10 +12,14 @@ import (
 	"testing"
 	"time"
 
+	"github.com/redis/go-redis/v9"
+
+	"github.com/belay/belay/contrib/redisstore"
 	"github.com/belay/belay/core/idempotent"
 	"github.com/belay/belay/core/ratelimit"
 	"github.com/belay/belay/core/web"
 	"github.com/belay/belay/internal/frameworks"
+	"github.com/belay/belay/internal/testenv"
 )
 
 const day = 24 * time.Hour
@@ -38,7 +43,7 @@ func TestARetryGetsItsReplayPastTheLimit(t *testing.T) {
 
 func TestAnInstanceThatSeesItsGuardNeedsNoEarlierRequest(t *testing.T) {
 	eachShop(t, func(t *testing.T, s *shop) {
-		s.opaque = false
+		s.opaque = s.opaque && s.framework == "gin" // Only gin shows what lies behind other middleware.
 		s.wantStatus(call(s.instance(), "POST /pay/1", "a", 1), 201)
 		closed := s.instance(limitBy(s.limiter("closed", ratelimit.Window(0, day))))
 		s.wantReplay(call(closed, "POST /pay/1", "a", 1), "run 1")
@@ -99,6 +104,40 @@ func TestARequestThatOneLimiterRefusesSpendsNothing(t *testing.T) {
 		s.wantLeft(daily, 98)
 		must(t, burst.Reset(t.Context(), anns)) // This stands for the end of its window.
 		s.wantStatus(call(server, "POST /plain/1", "", 1), 201)
+	})
+}
+
+func TestRequestsGetTheChosenPolicyWhileRedisHangs(t *testing.T) {
+	t.Parallel()
+	direct, _ := testenv.Redis(t)
+	addr := testenv.Proxy(t, direct.Options().Addr, func(net.Conn, net.Conn) { <-t.Context().Done() })
+	c := redis.NewClient(&redis.Options{Addr: addr, ReadTimeout: -1, PoolSize: 100})
+	t.Cleanup(func() { c.Close() })
+
+	frameworks.Each(t, func(t *testing.T, f frameworks.Framework) {
+		for choice, want := range map[ratelimit.OnFailure][]int{
+			ratelimit.FailClosed: {503, 503},
+			ratelimit.FailOpen:   {201, 201},
+			ratelimit.FailLocal:  {201, 429},
+		} {
+			l, err := ratelimit.New("api", perHour(1), ratelimit.WithStore(redisstore.NewCounters(c), choice),
+				ratelimit.WithTimeout(10*time.Millisecond), ratelimit.WithLogger(discard))
+			must(t, err)
+			var logs frameworks.Logs
+			s := &shop{t: t, framework: f.Name, opaque: true, keys: idempotent.NewMemoryStore()}
+			server := s.instance(frameworks.Logger(logs.Logger()), limitBy(l))
+
+			s.wantStatus(call(server, "POST /pay/1", "a", 1), want[0])
+			s.wantStatus(call(server, "POST /pay/1", "b", 1), want[1])
+			if choice != ratelimit.FailClosed {
+				s.wantReplay(call(server, "POST /pay/1", "a", 1), "run 1")
+			}
+			for _, record := range logs.Records(t) {
+				if record["rate_limit_store"] != "failed" {
+					t.Errorf("the access record does not show the outage: %v", record)
+				}
+			}
+		}
 	})
 }
 

@@ -52,11 +52,14 @@ var (
 // If it returns a refusal, the front sends that. Otherwise the front runs the rest of the
 // chain with [Pass.Context], and then calls [Pass.End]. A pass is not always an admission:
 // see [Pass.PastLimit].
-func (g *Limit[R]) Begin(ctx context.Context, scope *request.Scope, r R, target Target, header map[string][]string) (*Pass, *request.Refusal) {
+//
+// seesGuard searches the rest of the chain, and reports whether r must pass a guard before its
+// handler. It is nil if the front cannot tell.
+func (g *Limit[R]) Begin(ctx context.Context, scope *request.Scope, r R, target Target, seesGuard func() bool, header map[string][]string) (*Pass, *request.Refusal) {
 	outer := ledger.Of(ctx)
 	p := &Pass{ctx: ctx, scope: scope, target: target, retries: &g.retries}
 	if outer.PastLimit() {
-		return p, nil // Whatever becomes of the request, it is served for nothing or not at all.
+		return p, nil // Such a request gets a replay or a refusal, and neither costs anything.
 	}
 	key, cost, refusal := g.price(scope, r)
 	if refusal != nil {
@@ -78,10 +81,15 @@ func (g *Limit[R]) Begin(ctx context.Context, scope *request.Scope, r R, target 
 	entry.Charge = g.Limiter.Charge(ctx, key, cost)
 	d := entry.Charge.Decision()
 	g.noteDecision(scope, d)
+	canSearch := target.HasKey && seesGuard != nil
 	if d.Allowed {
 		entry.AddHeaders(header)
-		if !target.Guarded {
-			entry.Route = p
+		// A request whose guard can be seen needs no mark, which would cost a call of the store.
+		switch {
+		case canSearch && !g.retries.hasGuards.Load():
+			entry.Watcher = p
+		case !canSearch || !seesGuard():
+			entry.Watcher, p.guardIsHidden = p, true
 		}
 		p.ctx, p.refunds = entry, g.Refunds
 		return p, nil
@@ -97,7 +105,7 @@ func (g *Limit[R]) Begin(ctx context.Context, scope *request.Scope, r R, target 
 	default:
 		return nil, limiterUnavailable
 	}
-	return p.passIfRetry(refusal)
+	return p.passIfRetry(refusal, canSearch && seesGuard())
 }
 
 // refundOthers undoes the charges of the limiters outside one that refuses.
@@ -178,10 +186,9 @@ type Pass struct {
 	target  Target
 	refunds func(status int) bool
 	retries *retries
-
-	// These are set for a request that is past the limit.
-	refusal *request.Refusal
-	lookUp  *ratelimit.Charge
+	retry   *possibleRetry // nil unless the request is past the limit
+	// guardIsHidden says that only a mark can tell whether the request leads to a guard.
+	guardIsHidden bool
 }
 
 // Context returns the context for the rest of the chain.
@@ -199,7 +206,8 @@ func (p *Pass) End(status int) *request.Refusal {
 	if p.PastLimit() {
 		return p.endPastLimit(status)
 	}
-	if p.refunds != nil && !p.entry.MayHaveEffect() && p.refunds(status) {
+	isRefunded := p.refunds != nil && !p.entry.MayHaveEffect() && p.refunds(status)
+	if isRefunded {
 		// The limiter has logged a failure, and a cost that the handler settled stands.
 		_ = p.entry.Charge.Refund(p.ctx)
 	}

@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"strings"
 
+	"github.com/belay/belay/core/internal/ledger"
 	"github.com/belay/belay/core/internal/nat64"
 	"github.com/belay/belay/core/request"
 	"github.com/belay/belay/core/rules"
@@ -46,6 +47,9 @@ func (g *Rules[R]) Check(ctx context.Context, scope *request.Scope, r R, endpoin
 	if refusal != nil && g.Engine.DryRun() {
 		scope.Note("rules_dry_run", "would_refuse")
 		return nil
+	}
+	if refusal != nil {
+		ledger.Of(ctx).Intercept()
 	}
 	return refusal
 }

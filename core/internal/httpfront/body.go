@@ -1,10 +1,13 @@
 package httpfront
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
+	"reflect"
+	"strings"
 	"sync/atomic"
 
 	"github.com/belay/belay/core/internal/access"
@@ -40,41 +43,60 @@ func (b *watchedBody) Read(p []byte) (int, error) {
 //
 // Under the Logger middleware the answer is certain. Some bytes were read from the
 // connection before the check began, and all that the checked reader got came from the
-// connection since. Without Logger there is only Content-Length to go by.
+// connection since. Without Logger, the check goes by Content-Length and by whether the
+// server's own reader has already reached its end.
 type bodyCheck struct {
 	watched    *watchedBody // nil without Logger
 	readBefore int64
+	// endedBefore is set only without Logger, and for a body of unknown length.
+	endedBefore bool
 }
 
 // beginBodyCheck is called before the body is read.
 func beginBodyCheck(r *http.Request) bodyCheck {
 	watched, _ := r.Context().Value(watchedBodyKey{}).(*watchedBody)
 	if watched == nil {
-		return bodyCheck{}
+		return bodyCheck{endedBefore: r.ContentLength < 0 && hasReachedEnd(r.Body)}
 	}
-	return bodyCheck{watched, watched.read.Load()}
+	return bodyCheck{watched: watched, readBefore: watched.read.Load()}
 }
 
-// consumed gives the answer after got bytes were read. err is what ended the reading, or
-// nil if the reader stopped by choice. It warns once if it suspects and cannot tell.
-func (f *Front) consumed(check bodyCheck, r *http.Request, got int, err error) bool {
-	atEnd := errors.Is(err, io.EOF)
+// hasReachedEnd reports whether body is one of net/http's own, and has been read to its end.
+//
+// To a reader, such a body looks just like one that is empty. No method tells them apart, so
+// this reads the field in which both the HTTP/1 and the HTTP/2 server note the end. If a release
+// of Go drops the field, the answer is false, and the check warns where it could have refused.
+func hasReachedEnd(body io.Reader) bool {
+	value := reflect.Indirect(reflect.ValueOf(body))
+	if value.Kind() != reflect.Struct || !strings.Contains(value.Type().PkgPath(), "net/http") {
+		return false
+	}
+	sawEOF := value.FieldByName("sawEOF")
+	return sawEOF.Kind() == reflect.Bool && sawEOF.Bool()
+}
+
+// consumed gives the answer once got has been read. err is what ended the reading, or nil if
+// the reader stopped by choice. It warns once if it suspects and cannot tell.
+func (f *Front) consumed(check bodyCheck, r *http.Request, got []byte, err error) bool {
+	atEnd, size := errors.Is(err, io.EOF), int64(len(got))
 	switch {
 	case r.ContentLength == 0:
 		return false
-	case errors.Is(err, http.ErrBodyReadAfterClose), atEnd && got == 0 && r.ContentLength > 0:
+	case errors.Is(err, http.ErrBodyReadAfterClose), atEnd && size == 0 && r.ContentLength > 0:
 		return true
-	case len(r.Header["Content-Encoding"]) > 0 && got > 0:
+	case len(r.Header["Content-Encoding"]) > 0 && size > 0:
 		return false // A decompressor reads ahead, and changes the length.
 	case check.watched != nil:
-		return check.readBefore > 0 && check.watched.read.Load()-check.readBefore == int64(got)
+		return check.readBefore > 0 && check.watched.read.Load()-check.readBefore == size
+	case check.endedBefore && len(r.Header["Content-Type"]) > 0 && r.PostForm == nil:
+		return true
 	}
 	// A body that is sent in chunks can be empty, and middleware can replace a body with a
-	// shorter one, so neither of these is proof.
-	tooShort := int64(got) < r.ContentLength
-	emptyDocument := got == 0 && len(r.Header["Content-Type"]) > 0
+	// shorter one, so neither of these is proof. A JSON decoder leaves the last line break.
+	tooShort := size < r.ContentLength
+	isBlank := r.ContentLength < 0 && len(bytes.TrimSpace(got)) == 0
 	formParsed := len(r.PostForm) > 0 || r.MultipartForm != nil
-	if atEnd && (tooShort || emptyDocument) && !formParsed {
+	if atEnd && (tooShort || isBlank) && !formParsed {
 		f.bodyWarning.Do(func() {
 			ctx := r.Context()
 			request.ScopeOf(ctx).Logger(ctx).WarnContext(ctx, "web: a request's body is shorter than its headers suggest, "+

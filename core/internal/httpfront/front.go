@@ -56,10 +56,34 @@ func Leave(outer, inner *http.Request) {
 	removeUploads(outer, inner)
 }
 
+// leaveAsIfShared is [Leave] that also shows outer middleware, such as Logger's WithAttrs,
+// the path values and the form that were parsed on the copy.
+func leaveAsIfShared(outer, inner *http.Request) {
+	if inner.Pattern != outer.Pattern {
+		copyPathValues(outer, inner)
+	}
+	if outer.Form == nil && inner.Form != nil {
+		outer.Form, outer.PostForm = inner.Form, inner.PostForm
+	}
+	Leave(outer, inner)
+}
+
+// copyPathValues gives outer the value of each wildcard in the pattern that inner matched.
+func copyPathValues(outer, inner *http.Request) {
+	for _, rest, more := strings.Cut(inner.Pattern, "{"); more; _, rest, more = strings.Cut(rest, "{") {
+		wildcard, _, _ := strings.Cut(rest, "}")
+		if wildcard != "$" {
+			name := strings.TrimSuffix(wildcard, "...")
+			outer.SetPathValue(name, inner.PathValue(name))
+		}
+	}
+}
+
 // removeUploads removes the temporary files of a form that was parsed on a copy of the
 // request. The server does that only for its own request.
 func removeUploads(original, copied *http.Request) {
-	if form := copied.MultipartForm; form != nil && form != original.MultipartForm {
+	form := copied.MultipartForm
+	if form != nil && form != original.MultipartForm {
 		_ = form.RemoveAll() // The server ignores this error too.
 	}
 }

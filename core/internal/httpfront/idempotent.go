@@ -101,7 +101,7 @@ func (x *guarded) ReadBody(into *fingerprint.Request, limit int64) error {
 	if outer, ok := errors.AsType[*http.MaxBytesError](err); ok {
 		return TooLarge(outer.Limit)
 	}
-	into.Consumed = x.middleware.consumed(check, r, len(body), err)
+	into.Consumed = x.middleware.consumed(check, r, body, err)
 	if !into.Consumed {
 		if err != io.EOF { //nolint:errorlint // A wrapped EOF is a body that was cut short.
 			return &request.Refusal{Status: http.StatusBadRequest, Code: request.CodeRequestUnreadable, Detail: "The request's body could not be read."}

@@ -23,12 +23,13 @@ var errBodyConsumed = &request.Refusal{Status: http.StatusInternalServerError, C
 // FormValue does: otherwise padding would hide a value from the check.
 func Peek[T any](f *Front, find func(*http.Request) (T, error)) func(*http.Request) (T, *request.Refusal) {
 	return func(r *http.Request) (T, *request.Refusal) {
-		lent, body, check := *r, &peekedBody{ReadCloser: r.Body}, beginBodyCheck(r)
+		check := beginBodyCheck(r)
+		copied, body := *r, &peekedBody{ReadCloser: r.Body}
 		if hasBody(r) {
-			lent.Body = io.NopCloser(readerFunc(body.lend))
+			copied.Body = io.NopCloser(readerFunc(body.peek))
 		}
-		found, err := find(&lent)
-		removeUploads(r, &lent)
+		found, err := find(&copied)
+		removeUploads(r, &copied)
 		wasRead := body.kept.Len() > 0 || body.err != nil
 		if wasRead {
 			r.Body = body
@@ -40,7 +41,7 @@ func Peek[T any](f *Front, find func(*http.Request) (T, error)) func(*http.Reque
 			return found, TooLarge(outerLimit.Limit)
 		case body.kept.Len() > maxPeek:
 			return found, TooLarge(maxPeek)
-		case wasRead && f.consumed(check, r, body.kept.Len(), body.err):
+		case wasRead && f.consumed(check, r, body.kept.Bytes(), body.err):
 			return found, errBodyConsumed
 		case err != nil, body.err != nil && !errors.Is(body.err, io.EOF):
 			return found, gate.Unreadable
@@ -49,7 +50,7 @@ func Peek[T any](f *Front, find func(*http.Request) (T, error)) func(*http.Reque
 	}
 }
 
-// peekedBody is a request's body that repeats what was lent out.
+// peekedBody is a request's body that repeats what the program's function has read.
 type peekedBody struct {
 	io.ReadCloser
 	kept bytes.Buffer
@@ -60,8 +61,8 @@ type readerFunc func([]byte) (int, error)
 
 func (f readerFunc) Read(p []byte) (int, error) { return f(p) }
 
-// lend reads for the program's function, and keeps what it read.
-func (b *peekedBody) lend(p []byte) (n int, err error) {
+// peek reads for the program's function, and keeps what it read.
+func (b *peekedBody) peek(p []byte) (n int, err error) {
 	if b.err == nil {
 		room := maxPeek + 1 - b.kept.Len()
 		n, b.err = b.ReadCloser.Read(p[:min(len(p), room)])

@@ -3,7 +3,6 @@ package httpfront
 import (
 	"maps"
 	"net/http"
-	"strings"
 	"sync"
 
 	"github.com/belay/belay/core/internal/gate"
@@ -31,16 +30,14 @@ func targetOf(r *http.Request) gate.Target {
 }
 
 // Serve charges r, and then refuses it or calls next. It reports whether the response is
-// next's. guarded is as in [gate.Target].
-func (m *RateLimit) Serve(w http.ResponseWriter, r *http.Request, guarded bool, next func(http.ResponseWriter, *http.Request) once.Failure) bool {
+// next's. seesGuard is as in [gate.Limit.Begin].
+func (m *RateLimit) Serve(w http.ResponseWriter, r *http.Request, seesGuard func() bool, next func(http.ResponseWriter, *http.Request) once.Failure) bool {
 	ctx, scope, isNew := m.Settings.Enter(r.Context(), OriginOf(r))
 	inner := r
 	if isNew && (m.Key != nil || m.Cost != nil) {
 		inner = r.WithContext(ctx) // The program's functions may ask for the client's address.
 	}
-	target := targetOf(r)
-	target.Guarded = guarded
-	pass, refusal := m.Begin(ctx, scope, inner, target, w.Header())
+	pass, refusal := m.Begin(ctx, scope, inner, targetOf(r), seesGuard, w.Header())
 	if refusal != nil {
 		Refuse(w, inner.WithContext(ctx), scope, refusal)
 		return false
@@ -48,6 +45,7 @@ func (m *RateLimit) Serve(w http.ResponseWriter, r *http.Request, guarded bool, 
 
 	inner = inner.WithContext(pass.Context())
 	defer leaveAsIfShared(r, inner)
+	defer pass.Close()
 	switch {
 	case pass.PastLimit() && rpcwire.Of(r).Framed():
 		return serveRPCPastLimit(w, inner, scope, pass, next)
@@ -61,24 +59,6 @@ func (m *RateLimit) Serve(w http.ResponseWriter, r *http.Request, guarded bool, 
 	return true
 }
 
-// leaveAsIfShared is [Leave] that also shows outer middleware, such as Logger's WithAttrs,
-// the path values and the form that were parsed on the copy.
-func leaveAsIfShared(outer, inner *http.Request) {
-	for rest := inner.Pattern; rest != outer.Pattern && strings.Contains(rest, "{"); {
-		var name string
-		_, rest, _ = strings.Cut(rest, "{")
-		name, rest, _ = strings.Cut(rest, "}")
-		if name != "$" {
-			name = strings.TrimSuffix(name, "...")
-			outer.SetPathValue(name, inner.PathValue(name))
-		}
-	}
-	if outer.Form == nil && inner.Form != nil {
-		outer.Form, outer.PostForm = inner.Form, inner.PostForm
-	}
-	Leave(outer, inner)
-}
-
 // Admit charges r, and reports whether it may go on. If not, it has written the refusal.
 func (m *RateLimit) Admit(w http.ResponseWriter, r *http.Request) bool {
 	return m.Front.Admit(w, r, func(w http.ResponseWriter, r *http.Request, scope *request.Scope) *request.Refusal {
@@ -87,7 +67,7 @@ func (m *RateLimit) Admit(w http.ResponseWriter, r *http.Request) bool {
 				scope.Logger(r.Context()).WarnContext(r.Context(), "web: failures are not refunded, since the adapter calls RateGate.Admit and not RateGate.Serve")
 			})
 		}
-		_, refusal := m.Begin(r.Context(), scope, r, gate.Target{Final: true}, w.Header())
+		_, refusal := m.Begin(r.Context(), scope, r, gate.Target{Final: true}, nil, w.Header())
 		return refusal
 	})
 }
@@ -111,7 +91,7 @@ func serveObserved(w http.ResponseWriter, r *http.Request, pass *gate.Pass, next
 		w = observer
 	}
 	unsent := http.StatusInternalServerError // unless next returns
-	defer func() { // End returns a refusal only for a request that is past the limit.
+	defer func() {                           // End returns a refusal only for a request that is past the limit.
 		switch {
 		case keepsStatus && (keeper.Written() || unsent == http.StatusOK):
 			_ = pass.End(keeper.Status())
@@ -141,13 +121,13 @@ func statusOf(failure once.Failure) int {
 func servePastLimit(w http.ResponseWriter, r *http.Request, scope *request.Scope, pass *gate.Pass, next func(http.ResponseWriter, *http.Request) once.Failure) bool {
 	header := w.Header()
 	before := header.Clone()
-	hidden := &screen{client: w, pass: pass}
-	failure := next(hidden, r)
-	if hidden.status == 0 {
-		hidden.status = statusOf(failure)
+	filtered := &filteringWriter{client: w, pass: pass}
+	failure := next(filtered, r)
+	if filtered.status == 0 {
+		filtered.status = statusOf(failure)
 	}
-	refusal := pass.End(hidden.status)
-	if refusal == nil || hidden.shown {
+	refusal := pass.End(filtered.status)
+	if refusal == nil || filtered.shown {
 		return true
 	}
 	clear(header)
@@ -156,17 +136,17 @@ func servePastLimit(w http.ResponseWriter, r *http.Request, scope *request.Scope
 	return false
 }
 
-// screen passes on a response that the pass shows, and discards any other.
-type screen struct {
+// filteringWriter passes on a response that the pass shows, and discards any other.
+type filteringWriter struct {
 	client http.ResponseWriter
 	pass   *gate.Pass
 	status int // zero until it is written
 	shown  bool
 }
 
-func (s *screen) Header() http.Header { return s.client.Header() }
+func (s *filteringWriter) Header() http.Header { return s.client.Header() }
 
-func (s *screen) WriteHeader(status int) {
+func (s *filteringWriter) WriteHeader(status int) {
 	if s.status != 0 || recorder.Informational(status) {
 		return
 	}
@@ -176,7 +156,7 @@ func (s *screen) WriteHeader(status int) {
 	}
 }
 
-func (s *screen) Write(p []byte) (int, error) {
+func (s *filteringWriter) Write(p []byte) (int, error) {
 	s.WriteHeader(http.StatusOK)
 	if !s.shown {
 		return len(p), nil
@@ -185,7 +165,7 @@ func (s *screen) Write(p []byte) (int, error) {
 }
 
 // Flush implements [http.Flusher], which has no way to report an error.
-func (s *screen) Flush() {
+func (s *filteringWriter) Flush() {
 	if s.shown {
 		_ = http.NewResponseController(s.client).Flush()
 	}

@@ -30,15 +30,21 @@ type Entry struct {
 	Limiter *ratelimit.Limiter
 	Key     ratelimit.Key
 	Charge  *ratelimit.Charge
-	// Route is told when the request reaches a guard. It is nil if that is no news.
-	Route interface {
-		ReachedGuard(ctx context.Context, keyTTL time.Duration)
-	}
+	// Watcher is nil if the limiter need not know where the request goes.
+	Watcher Watcher
 	// Refused says that the limiter refused the request.
 	Refused bool
 
 	// A time-out middleware can leave the guard running on another goroutine.
-	metGuard, retry, mayHaveEffect atomic.Bool
+	intercepted, retry, mayHaveEffect atomic.Bool
+}
+
+// Watcher is told how far a request gets.
+type Watcher interface {
+	// OnGuarded is called by [Entry.Guarded], for a request that is within the limit.
+	OnGuarded(ctx context.Context, keyTTL time.Duration, keysAreShared bool)
+	// OnIntercepted is called by [Entry.Intercept], for a request that is past the limit.
+	OnIntercepted()
 }
 
 type entryKey struct{}
@@ -60,22 +66,25 @@ func Of(ctx context.Context) *Entry { return ctxval.Get[*Entry](ctx, entryKey{})
 // Limiters inside the one that refused add no entries, so the refusal is the innermost.
 func (e *Entry) PastLimit() bool { return e != nil && e.Refused }
 
-// MeetGuard records that the request has come to a guard.
-func (e *Entry) MeetGuard() {
-	if e != nil {
-		e.metGuard.Store(true)
+// Intercept records that a request which is past a limit has come to middleware of Belay's that
+// keeps it from its handler: a guard, or rules that refuse it. It does nothing for another request.
+func (e *Entry) Intercept() {
+	if e.PastLimit() {
+		e.intercepted.Store(true)
+		e.Watcher.OnIntercepted()
 	}
 }
 
-// MetGuard reports whether [Entry.MeetGuard] was called.
-func (e *Entry) MetGuard() bool { return e.metGuard.Load() }
+// Intercepted reports whether [Entry.Intercept] has recorded that.
+func (e *Entry) Intercepted() bool { return e.intercepted.Load() }
 
 // Guarded records that a guard is about to keep the request's key for keyTTL. For that
-// long, the limiters will pass the request's retries on to the guard.
-func (e *Entry) Guarded(ctx context.Context, keyTTL time.Duration) {
+// long, the limiters will pass the request's retries on to the guard. keysAreShared says
+// that other instances can answer those retries too.
+func (e *Entry) Guarded(ctx context.Context, keyTTL time.Duration, keysAreShared bool) {
 	for ; e != nil; e = e.Outer {
-		if e.Route != nil {
-			e.Route.ReachedGuard(ctx, keyTTL)
+		if e.Watcher != nil {
+			e.Watcher.OnGuarded(ctx, keyTTL, keysAreShared)
 		}
 	}
 }

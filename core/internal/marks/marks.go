@@ -17,6 +17,8 @@ type Set interface {
 	HasLocally(name string) bool
 	// HasShared reports whether the limiter's store has name.
 	HasShared(ctx context.Context, name string) bool
+	// IsShared reports whether the limiter has a store.
+	IsShared() bool
 }
 
 // Of returns the set of a *ratelimit.Limiter. Package ratelimit assigns it, and its

@@ -44,13 +44,14 @@ func (m *RateLimit[C]) Serve(ctx context.Context, c C) error {
 	ctx, scope, _ := m.Settings.Enter(ctx, head.Origin)
 	target := gate.Target{Method: head.Method, Host: head.Host, Path: head.Path, Query: head.Query, HasKey: httpfront.HasKey(head.Header)}
 	described := m.limitHeaders(ctx, c)
-	pass, refusal := m.Gate.Begin(ctx, scope, c, target, described)
+	pass, refusal := m.Gate.Begin(ctx, scope, c, target, nil, described)
 	m.setLimitHeaders(c, described)
 	switch {
 	case refusal != nil:
 		m.refuse(c, scope, refusal)
 		return nil
 	case pass.PastLimit():
+		defer pass.Close()
 		return m.servePastLimit(c, scope, pass)
 	case !pass.NeedsStatus():
 		return m.Next(pass.Context(), c)

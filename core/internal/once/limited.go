@@ -16,8 +16,9 @@ import (
 // PassOn returns what a front does with a request that needs no key: [Unguarded], or
 // [Answered] if the request is past a limit and must not reach its handler.
 func PassOn(ctx context.Context) Served {
-	if limits := ledger.Of(ctx); limits.PastLimit() {
-		limits.MeetGuard()
+	limits := ledger.Of(ctx)
+	if limits.PastLimit() {
+		limits.Intercept()
 		return Answered
 	}
 	return Unguarded
@@ -25,7 +26,7 @@ func PassOn(ctx context.Context) Served {
 
 // servePastLimit answers a request that a limiter has refused, if it is a retry.
 func (c *Call) servePastLimit() Served {
-	c.limits.MeetGuard()
+	c.limits.Intercept()
 	if c.identify() != nil || c.guardedOutside() {
 		return Answered
 	}
@@ -46,7 +47,8 @@ func (c *Call) awaitWithinLimits() (result idempotent.Result, err error) {
 	if c.limits == nil {
 		return c.await()
 	}
-	c.limits.Guarded(c.ctx, c.guard.TTL+c.guard.TimeLimit)
+	_, keysAreLocal := c.guard.store.(*idempotent.MemoryStore)
+	c.limits.Guarded(c.ctx, c.guard.TTL+c.guard.TimeLimit, !keysAreLocal)
 
 	// A time-out middleware can answer with a failure while the handler goes on to succeed.
 	c.limits.SetMayHaveEffect(true)

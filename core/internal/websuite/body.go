@@ -19,6 +19,7 @@ var bodyCases = cases{
 	testAConsumedBodyCannotHideACard,
 	testABodyThatIsPutBackOrIgnoredWorks,
 	testAnEmptyChunkedBodyWorks,
+	testWithoutLoggerAConsumedBodyIsRefused,
 	testWithoutLoggerADoubtfulBodyGetsOneWarning,
 	testABodyThatFailsDoesNotUseTheKey,
 	testTheLimitOnARequest,
@@ -91,15 +92,37 @@ func testAnEmptyChunkedBodyWorks(t *testing.T, f *Framework) {
 	s.logs.hasNoWarning()
 }
 
-func testWithoutLoggerADoubtfulBodyGetsOneWarning(t *testing.T, f *Framework) {
+func testWithoutLoggerAConsumedBodyIsRefused(t *testing.T, f *Framework) {
 	skipIf(t, f.BuffersRequests, "BuffersRequests")
 	s := newService(t, f)
 	s.logs.captureDefault()
 	s.serve("/pay", respond(201, ""), f.Before(consumeAll), f.Idempotent(idempotent.NewMemoryStore()))
-	s.send(chunked(payment())).isFresh(201)
-	s.send(chunked(payment()))
-	s.logs.hasOneWarning("consumed")
+	s.send(chunked(payment())).isProblem(500, request.CodeBodyConsumed)
 	s.send(payment()).isProblem(500, request.CodeBodyConsumed)
+	s.ran(0)
+
+	s = newService(t, f)
+	s.serve("/pay", respond(201, ""), f.Idempotent(idempotent.NewMemoryStore()))
+	first := s.send(chunked(paymentOf(""))).isFresh(201)
+	s.send(chunked(paymentOf(""))).isReplayOf(first)
+}
+
+func testWithoutLoggerADoubtfulBodyGetsOneWarning(t *testing.T, f *Framework) {
+	skipIf(t, f.BuffersRequests, "BuffersRequests")
+	for _, contentType := range [][]string{{"application/json"}, nil} {
+		s := newService(t, f)
+		s.logs.captureDefault()
+		// Behind another reader, the server's own cannot be asked.
+		s.serve("/pay", respond(201, ""), f.Before(consumers["under a limit"]), f.Idempotent(idempotent.NewMemoryStore()))
+		for range 2 {
+			r := chunked(payment())
+			r.Header["Content-Type"] = contentType
+			s.send(r)
+		}
+		s.ran(1)
+		s.logs.hasOneWarning("consumed")
+		s.send(payment()).isProblem(500, request.CodeBodyConsumed)
+	}
 }
 
 func testABodyThatFailsDoesNotUseTheKey(t *testing.T, f *Framework) {

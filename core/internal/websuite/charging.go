@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"net/netip"
 	"strconv"
 	"testing"
 	"time"
@@ -21,6 +22,7 @@ var chargingCases = cases{
 	testARetryInFlightOrHeldIsToldSoPastTheLimit,
 	testNothingElsePassesTheLimit,
 	testALimitedCallerLearnsNothingFromInnerMiddleware,
+	testRefusalsByTheRulesDoNotCostARetryItsReplay,
 	testLookUpsPastTheLimitAreBounded,
 	testLimitersPassOrFailTogether,
 	testFailuresAreRefundedByTheOption,
@@ -55,7 +57,7 @@ func annHasLeft(t *testing.T, l *ratelimit.Limiter, want int64) {
 }
 
 // eachLayout runs test with nothing between the limiter and Idempotent, and with middleware
-// of the program's own there. In the second case no adapter can see ahead to the guard.
+// of the program's own there. In the second case most adapters cannot see ahead to the guard.
 func eachLayout(t *testing.T, f *Framework, test func(t *testing.T, between ...Middleware)) {
 	t.Run("direct", func(t *testing.T) { test(t) })
 	t.Run("opaque", func(t *testing.T) { test(t, f.Before(func(http.ResponseWriter, *http.Request) {})) })
@@ -169,6 +171,25 @@ func testALimitedCallerLearnsNothingFromInnerMiddleware(t *testing.T, f *Framewo
 	s.send(annPays("a", "Nickname", "mallory")).isProblem(429, request.CodeRateLimited).has("Hint") // The rules deny it.
 	s.send(annPays("b", "Nickname", "annie")).isProblem(429, request.CodeRateLimited).has("Hint")
 	s.send(annPays("a")).isReplayOf(first)
+}
+
+func testRefusalsByTheRulesDoNotCostARetryItsReplay(t *testing.T, f *Framework) {
+	eachLayout(t, f, func(t *testing.T, between ...Middleware) {
+		locate := f.WithLocation(func(r *http.Request, _ netip.Addr) (string, error) {
+			if r.Header.Get("Outage") != "" {
+				return "", errOutage
+			}
+			return "", nil
+		})
+		gates := []Middleware{f.RateLimit(newLimiter(t, perHour(1))), f.Rules(acmeEngine(), locate)}
+		s := setup{outer: append(gates, between...)}.start(t, f)
+		first := s.send(annPays("a")).isFresh(201)
+		for range 5 {
+			// The limit's own Retry-After would send the client away for an hour.
+			s.send(annPays("a", "Outage", "yes")).isProblem(429, request.CodeRateLimited).has("Retry-After", "1")
+		}
+		s.send(annPays("a")).isReplayOf(first)
+	})
 }
 
 func testLookUpsPastTheLimitAreBounded(t *testing.T, f *Framework) {

@@ -1,12 +1,12 @@
-package rulestests
+package compattests
 
 import (
 	"os"
-	"os/exec"
 	"path/filepath"
 	"testing"
 	"time"
 
+	"github.com/belay/belay/contrib/redisstore"
 	"github.com/belay/belay/core/ratelimit"
 	"github.com/belay/belay/core/rules"
 	"github.com/belay/belay/internal/testenv"
@@ -17,9 +17,8 @@ func TestBesideTheOldestRelease(t *testing.T) {
 	program := testenv.BuildReleased(t, "testdata/released")
 	wantOutput := func(t *testing.T, want string, args ...string) {
 		t.Helper()
-		got, err := exec.CommandContext(t.Context(), program, args...).CombinedOutput() //nolint:gosec // The test built the program.
-		if err != nil || string(got) != want {
-			t.Errorf("%v: got %q, %v; want %q", args, got, err, want)
+		if got := run(t, program, args...); got != want {
+			t.Errorf("%v: got %q, want %q", args, got, want)
 		}
 	}
 
@@ -27,7 +26,9 @@ func TestBesideTheOldestRelease(t *testing.T) {
 		dir := t.TempDir()
 		save := func(name string, data []byte) string {
 			path := filepath.Join(dir, name)
-			must(t, os.WriteFile(path, data, 0o600))
+			if err := os.WriteFile(path, data, 0o600); err != nil {
+				t.Fatal(err)
+			}
 			return path
 		}
 		for name, change := range map[string]func(*rules.RuleSet){
@@ -54,12 +55,20 @@ func TestBesideTheOldestRelease(t *testing.T) {
 		c, prefix := testenv.Redis(t)
 		wantOutput(t, "[17 17 17]", "spend", c.Options().Addr, prefix)
 		var charges []*ratelimit.Charge
-		for _, limit := range slowLimits(20) {
-			charges = append(charges, newLimiter(t, limit, inRedis(c, prefix)).Charge(t.Context(), ann, 5))
+		const month = 30 * 24 * time.Hour
+		counters := redisstore.NewCounters(c, redisstore.WithPrefix(prefix))
+		for _, limit := range []ratelimit.Limit{ratelimit.Window(20, month), ratelimit.Lockout(20, month), ratelimit.Smooth(20, month, 20)} {
+			l, err := ratelimit.New("api", limit, ratelimit.WithStore(counters, ratelimit.FailClosed), ratelimit.WithTimeout(time.Minute))
+			if err != nil {
+				t.Fatal(err)
+			}
+			charges = append(charges, l.Charge(t.Context(), ratelimit.Key{Tenant: "acme", Name: "ann"}, 5))
 		}
 		wantOutput(t, "[9 9 9]", "spend", c.Options().Addr, prefix)
 		for _, charge := range charges {
-			must(t, charge.Settle(t.Context(), 1))
+			if err := charge.Settle(t.Context(), 1); err != nil {
+				t.Fatal(err)
+			}
 		}
 		wantOutput(t, "[10 10 10]", "spend", c.Options().Addr, prefix)
 	})
