@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
@@ -23,7 +24,7 @@ func (p pool) Conn(ctx context.Context) (driver.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &conn{executor: executor{pooled.Conn()}, pooled: pooled}, nil
+	return &conn{executor: executor{pooled.Conn()}, pgx: pooled.Conn(), pooled: pooled}, nil
 }
 
 // SpareConn makes a pool of one, so that the connection goes through the same hooks as the others.
@@ -39,7 +40,7 @@ func (p pool) SpareConn(ctx context.Context) (driver.Conn, error) {
 		go own.Close()
 		return nil, err
 	}
-	return &conn{executor: executor{pooled.Conn()}, pooled: pooled, own: own}, nil
+	return &conn{executor: executor{pooled.Conn()}, pgx: pooled.Conn(), pooled: pooled, own: own}, nil
 }
 
 func (p pool) InUse() int {
@@ -50,14 +51,33 @@ func (p pool) InUse() int {
 // conn is the [driver.Conn] of a pool's connection.
 type conn struct {
 	executor
-	pooled *pgxpool.Conn
+	pgx    *pgx.Conn
+	pooled *pgxpool.Conn // nil once the connection has left its pool
 	own    *pgxpool.Pool // the pool of a spare connection, or nil
 	tx     *effectTx     // the last that began
 }
 
+func (c *conn) Detach() {
+	if c.pooled != nil {
+		c.pooled.Hijack()
+		c.pooled = nil
+	}
+}
+
 func (c *conn) Release() {
-	c.pooled.Release()
+	if c.pooled != nil {
+		c.pooled.Release()
+	} else {
+		closeConn(context.Background(), c.pgx)
+	}
 	c.closeOwnPool()
+}
+
+// closeConn closes a connection that has left its pool. It uses only the values of ctx.
+func closeConn(ctx context.Context, conn *pgx.Conn) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+	defer cancel()
+	_ = conn.Close(ctx) // It closes the socket in any case.
 }
 
 // Discard closes only the socket, as no method of a [pgx.Conn] is safe for concurrent use.
@@ -65,7 +85,8 @@ func (c *conn) Discard() {
 	if c.tx != nil {
 		c.tx.closed.Store(true)
 	}
-	c.pooled.Hijack().PgConn().Conn().Close()
+	c.Detach()
+	c.pgx.PgConn().Conn().Close()
 	c.closeOwnPool()
 }
 
@@ -76,7 +97,7 @@ func (c *conn) closeOwnPool() {
 }
 
 func (c *conn) Begin(ctx context.Context, level sql.IsolationLevel) (driver.Tx, error) {
-	return c.began(c.pooled.BeginTx(ctx, pgx.TxOptions{IsoLevel: levels[level]}))
+	return c.began(c.pgx.BeginTx(ctx, pgx.TxOptions{IsoLevel: levels[level]}))
 }
 
 func (c *conn) began(tx pgx.Tx, err error) (driver.Tx, error) {
@@ -94,12 +115,12 @@ func (c *conn) BeginWith(ctx context.Context, level sql.IsolationLevel, first dr
 			begin += " ISOLATION LEVEL " + string(name)
 		}
 		// If the transaction is left open, the pool closes the connection when it is released.
-		return c.began(c.pooled.BeginTx(ctx, pgx.TxOptions{BeginQuery: begin + "; " + first.Query}))
+		return c.began(c.pgx.BeginTx(ctx, pgx.TxOptions{BeginQuery: begin + "; " + first.Query}))
 	}
 	var batch pgx.Batch
 	batch.BeginTx(pgx.TxOptions{IsoLevel: levels[level]})
 	batch.Queue(first.Query, first.Args...).Query(func(rows pgx.Rows) error { return scanAll(rows, each) })
-	results := c.pooled.Conn().SendBatch(ctx, &batch)
+	results := c.pgx.SendBatch(ctx, &batch)
 	err := results.Close()
 	if err != nil {
 		_ = results.Tx().Rollback(ctx) // If this fails, it closes the connection.
@@ -114,12 +135,13 @@ func (c *conn) CommitAfter(ctx context.Context, last []driver.Statement) (succee
 	}
 	// pgx prepares all of a batch before it runs any, and the first statement may be what gives
 	// the role the right to prepare the next. So a connection's first commit is not a batch.
-	session := c.pooled.Conn().PgConn()
+	session := c.pgx.PgConn()
 	prepared, fence := session.CustomData(), last[len(last)-1].Query
-	if prepared[fence] == nil || tx.shared.Load() || session.IsClosed() || session.IsBusy() {
-		succeeded, err = c.commitInSteps(ctx, last)
-	} else {
+	canBatch := prepared[fence] != nil && !tx.shared.Load() && !session.IsClosed() && !session.IsBusy()
+	if canBatch {
 		succeeded, err = c.commitInBatch(ctx, last)
+	} else {
+		succeeded, err = c.commitInSteps(ctx, last)
 	}
 	if err == nil {
 		prepared[fence] = true
@@ -135,7 +157,7 @@ func (c *conn) commitInBatch(ctx context.Context, last []driver.Statement) (succ
 		batch.Queue(statement.Query, statement.Args...)
 	}
 	batch.Queue("commit")
-	results := c.pooled.Conn().SendBatch(ctx, &batch)
+	results := c.pgx.SendBatch(ctx, &batch)
 	for range batch.Len() {
 		if _, err = results.Exec(); err != nil {
 			break

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -20,11 +19,7 @@ func (p pool) Listen(ctx context.Context, channel string, heard func(payload str
 		return err
 	}
 	conn := borrowed.Hijack()
-	defer func() {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
-		defer cancel()
-		_ = conn.Close(ctx) // It closes the socket in any case.
-	}()
+	defer closeConn(ctx, conn)
 
 	// A pooler gives its clients a process ID of its own making. Behind one, LISTEN would
 	// stay with a session that other clients get next, and they would get the notifications.

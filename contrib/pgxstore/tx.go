@@ -50,18 +50,29 @@ func (t *effectTx) Exec(ctx context.Context, query string, args ...any) (pgconn.
 	if t.closed.Load() {
 		return pgconn.CommandTag{}, pgx.ErrTxClosed
 	}
+	t.noteIfIdle()
 	tag, err := t.Tx.Exec(ctx, query, args...)
-	const idle = 'I'
-	if err == nil && (tag.String() == "COMMIT" || t.Conn().PgConn().TxStatus() == idle) {
+	if tag.String() == "COMMIT" {
 		t.ended.Store(true)
 	}
+	t.noteIfIdle()
 	return tag, err
+}
+
+// noteIfIdle notices that the last statement has left the connection with no transaction. A
+// query's result is read later, so each method also calls it before it sends its own statement.
+func (t *effectTx) noteIfIdle() {
+	const idle = 'I'
+	if t.Conn().PgConn().TxStatus() == idle {
+		t.ended.Store(true)
+	}
 }
 
 func (t *effectTx) Query(ctx context.Context, query string, args ...any) (pgx.Rows, error) {
 	if t.closed.Load() {
 		return closedResults(new(pgx.Batch)).Query()
 	}
+	t.noteIfIdle()
 	return t.Tx.Query(ctx, query, args...)
 }
 
@@ -69,6 +80,7 @@ func (t *effectTx) QueryRow(ctx context.Context, query string, args ...any) pgx.
 	if t.closed.Load() {
 		return closedResults(new(pgx.Batch)).QueryRow()
 	}
+	t.noteIfIdle()
 	return t.Tx.QueryRow(ctx, query, args...)
 }
 
@@ -76,6 +88,7 @@ func (t *effectTx) SendBatch(ctx context.Context, batch *pgx.Batch) pgx.BatchRes
 	if t.closed.Load() {
 		return closedResults(batch)
 	}
+	t.noteIfIdle()
 	return t.Tx.SendBatch(ctx, batch)
 }
 

@@ -238,6 +238,7 @@ func (b *batch) run(ctx context.Context) error {
 		b.cleanUp(detached, err)
 		return commitError(err)
 	}
+	b.store.db.NoteConfirmed(b.token)
 	return nil
 }
 

@@ -31,7 +31,7 @@ func (s *Store) Do(ctx context.Context, op idempotent.Op, effect func(context.Co
 	defer s.db.Callers.Add(-1)
 	h := newHolder(ctx, s, op)
 	h.single = s.db.SingleTx
-	defer h.close()
+	defer h.close(ctx)
 
 	v, err := h.acquire(ctx)
 	if err != nil {
@@ -51,7 +51,8 @@ func (s *Store) Do(ctx context.Context, op idempotent.Op, effect func(context.Co
 	if err != nil {
 		return idempotent.Result{}, h.effect.explain(err)
 	}
-	h.close() // What runs after the commit may ask for the same key.
+	s.db.NoteConfirmed(h.token)
+	h.close(ctx) // What runs after the commit may ask for the same key.
 	h.effect.hooks.afterCommit(ctx)
 	return res, nil
 }

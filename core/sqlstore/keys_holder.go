@@ -26,9 +26,12 @@ type holder struct {
 	effect *effectTx
 	// progress is what the record keeps until it is completed.
 	progress heldProgress
+	// keepsKey means that the key must not be freed, even if the database could not be told so.
+	keepsKey bool
 
-	inGate       bool
-	stopRenewing func() // set by outlastTx
+	inGate bool
+	// backup is nil unless the claim is in a transaction that has a time limit.
+	backup *backupClaim
 }
 
 func newHolder(ctx context.Context, s *Store, op idempotent.Op) *holder {
@@ -40,11 +43,9 @@ func newHolder(ctx context.Context, s *Store, op idempotent.Op) *holder {
 }
 
 // close gives up what the call holds in this process. It can be called twice.
-func (h *holder) close() {
+func (h *holder) close(ctx context.Context) {
+	h.endBackup(ctx)
 	h.leaveGate()
-	if h.stopRenewing != nil {
-		h.stopRenewing()
-	}
 }
 
 // outcome is what a record is settled as.
@@ -108,13 +109,14 @@ func (h *holder) completeWithoutTx(ctx context.Context, success outcome) error {
 	r, err := h.settle(ctx, sqldb.ManyTries, success)
 	switch {
 	case errors.Is(err, idempotent.ErrUnavailable):
+		h.keepsKey = true
 		return fmt.Errorf("%w: %w", idempotent.ErrOutcomeUnknown, err)
 	case err != nil:
 		return err
 	case r.found: // The write was a second try.
 		err = h.store.db.ConfirmRow(ctx, r.writer, h.token)
 	default:
-		err = h.store.db.ConfirmCommit(ctx, began, h.token)
+		err = h.store.db.ConfirmCommit(ctx, began)
 	}
 	if err != nil {
 		return commitError(err)
@@ -163,6 +165,7 @@ func (h *holder) abort(ctx context.Context, o outcome) (err error) {
 	case errors.Is(err, ErrTxEnded):
 		return h.holdEnded(ctx)
 	case errors.Is(err, sqldb.ErrUnchecked):
+		h.keepsKey = true
 		return sqldb.Unavailable(err) // Whoever takes the key over checks again.
 	}
 	_, err = h.settle(ctx, sqldb.FewTries, o)
@@ -177,6 +180,7 @@ func (h *holder) holdEnded(ctx context.Context) error {
 
 // hold marks the outcome as unknown, once the transaction is gone.
 func (h *holder) hold(ctx context.Context) error {
+	h.keepsKey = true
 	if h.single { // The key may have gone with it.
 		if _, err := h.claimFirst(ctx); err != nil {
 			return sqldb.Unavailable(err)

@@ -51,7 +51,7 @@ func (h *holder) SaveSteps(ctx context.Context, journal []byte, binding bool) er
 	case lost:
 		return idempotent.ErrLeaseLost
 	}
-	if err := db.ConfirmCommit(ctx, began, h.token); err != nil {
+	if err := db.ConfirmCommit(ctx, began); err != nil {
 		return sqldb.Unavailable(err)
 	}
 	h.progress.confirm(journal, binding)

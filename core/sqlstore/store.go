@@ -70,5 +70,6 @@ func newStore(p driver.Pool, d Dialect, opts []Option) (*Store, error) {
 	}
 	s := &Store{db: sqldb.New(p, resolved, c), queries: newQueries(resolved)}
 	s.db.Prepare(s.queries.insert, s.queries.read, s.queries.settle, s.queries.fence)
+	s.db.Prepare(resolved.MarkQueries()...)
 	return s, nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 	"time"
@@ -12,48 +13,70 @@ import (
 	"github.com/belay/belay/core/sqlstore"
 )
 
+const (
+	debit   = "UPDATE accounts SET balance = balance - 25 WHERE id = 1"
+	credit  = "UPDATE accounts SET balance = balance + 25 WHERE id = 2"
+	counter = "UPDATE accounts SET balance = balance + 1 WHERE id = 3"
+)
+
+// doAfterDeadlock runs an effect that debits an account, loses a deadlock on a counter, ignores
+// that, and goes on as rest does. It returns the error of Do.
+func (f *fixture) doAfterDeadlock(t *testing.T, s idempotent.Store, o idempotent.Op, rest effect) error {
+	f.exec(t, "CREATE TABLE IF NOT EXISTS accounts (id INTEGER PRIMARY KEY, balance INTEGER NOT NULL)")
+	f.exec(t, "DELETE FROM accounts")
+	f.exec(t, "INSERT INTO accounts VALUES (1, 100), (2, 0), (3, 0)")
+	rival, err := f.db.BeginTx(t.Context(), nil)
+	must(t, err)
+	// InnoDB rolls back the smaller transaction, and PostgreSQL the one that looks first.
+	setUp := []string{counter, "INSERT INTO ledger (op) VALUES ('rival')" + strings.Repeat(", ('rival')", 50)}
+	if f.Dialect == sqlstore.Postgres {
+		setUp = append(setUp, "SET LOCAL deadlock_timeout = '1min'")
+	}
+	for _, query := range setUp {
+		_, err = rival.ExecContext(t.Context(), query)
+		must(t, err)
+	}
+
+	rivalDone := make(chan error)
+	_, err = s.Do(t.Context(), o, func(ctx context.Context) ([]byte, error) {
+		must(t, f.inTx(ctx, debit))
+		go func() {
+			_, err := rival.ExecContext(t.Context(), debit)
+			rivalDone <- errors.Join(err, rival.Rollback())
+		}()
+		if err := f.inTx(ctx, counter); !sqlstore.IsRetryable(err) {
+			t.Errorf("the counter's error is %v, and not a deadlock", err)
+		}
+		return rest(ctx)
+	})
+	must(t, <-rivalDone)
+	return err
+}
+
 func TestIgnoredDeadlockCommitsNoHalfTransfer(t *testing.T) {
 	each(t, []backend{mariaDB, mariaDBTuned, pgxStdlib, pgxNative}, func(t *testing.T, f *fixture) {
-		f.exec(t, "CREATE TABLE accounts (id INTEGER PRIMARY KEY, balance INTEGER NOT NULL)")
 		f.modes(t, func(t *testing.T, mode ...sqlstore.Option) {
-			const (
-				debit   = "UPDATE accounts SET balance = balance - 25 WHERE id = 1"
-				credit  = "UPDATE accounts SET balance = balance + 25 WHERE id = 2"
-				counter = "UPDATE accounts SET balance = balance + 1 WHERE id = 3"
-			)
-			f.exec(t, "DELETE FROM accounts")
-			f.exec(t, "INSERT INTO accounts VALUES (1, 100), (2, 0), (3, 0)")
-			rival, err := f.db.BeginTx(t.Context(), nil)
-			must(t, err)
-			// InnoDB rolls back the smaller transaction, and PostgreSQL the one that looks first.
-			setUp := []string{counter, "INSERT INTO ledger (op) VALUES ('rival')" + strings.Repeat(", ('rival')", 50)}
-			if f.Dialect == sqlstore.Postgres {
-				setUp = append(setUp, "SET LOCAL deadlock_timeout = '1min'")
-			}
-			for _, query := range setUp {
-				_, err = rival.ExecContext(t.Context(), query)
-				must(t, err)
-			}
-
-			s, rivalDone := f.store(t, mode...), make(chan error)
-			_, err = s.Do(t.Context(), op("transfer"), func(ctx context.Context) ([]byte, error) {
-				must(t, f.inTx(ctx, debit))
-				go func() {
-					_, err := rival.ExecContext(t.Context(), debit)
-					rivalDone <- errors.Join(err, rival.Rollback())
-				}()
-				if err := f.inTx(ctx, counter); !sqlstore.IsRetryable(err) {
-					t.Errorf("the counter's error is %v, and not a deadlock", err)
-				}
-				_ = f.inTx(ctx, credit)
-				return nil, nil
-			})
-			wantError(t, err)
-			must(t, <-rivalDone)
+			s := f.store(t, mode...)
+			wantError(t, f.doAfterDeadlock(t, s, op("transfer"), f.statements(nil, credit)))
 			f.wantRows(t, "accounts WHERE id = 1 AND balance = 100 OR id = 2 AND balance = 0", 2)
 
 			wantResult(t, s, op("transfer"), f.statements(nil, debit, counter, credit), "done", false)
 			f.wantRows(t, "accounts WHERE id = 1 AND balance = 75 OR id = 2 AND balance = 25", 2)
+		})
+	})
+}
+
+func TestCommitAfterAnIgnoredDeadlockHoldsTheKey(t *testing.T) {
+	each(t, []backend{mariaDB}, func(t *testing.T, f *fixture) {
+		f.modes(t, func(t *testing.T, mode ...sqlstore.Option) {
+			s := f.store(t, mode...)
+			for _, outcome := range []error{nil, errDeclined} {
+				o := op(fmt.Sprint(outcome))
+				err := f.doAfterDeadlock(t, s, o, f.statements(outcome, credit, "CREATE TABLE IF NOT EXISTS ledger (n INTEGER)"))
+				wantError(t, err, sqlstore.ErrTxEnded, idempotent.ErrOutcomeUnknown)
+				_, err = s.Do(t.Context(), o, f.post("again", nil))
+				wantError(t, err, idempotent.ErrOutcomeUnknown)
+			}
 		})
 	})
 }
@@ -94,7 +117,8 @@ func TestCommitBySQLTextHoldsTheKey(t *testing.T) {
 		case sqlstore.MySQL:
 			endings = append(endings, []string{"CREATE TABLE IF NOT EXISTS audit (n INTEGER)"}, []string{"BEGIN"})
 		case sqlstore.Postgres: // There the statements after a rollback commit by themselves.
-			endings = append(endings, []string{"COMMIT AND CHAIN"}, []string{"ROLLBACK"}, []string{"ROLLBACK", "BEGIN"})
+			endings = append(endings, []string{"COMMIT AND CHAIN"}, []string{"COMMIT AND CHAIN", "SELECT no_such_column"},
+				[]string{"ROLLBACK"}, []string{"ROLLBACK", "BEGIN"})
 		}
 		f.modes(t, func(t *testing.T, mode ...sqlstore.Option) {
 			s := f.instance(t, mode...)
@@ -117,6 +141,68 @@ func TestCommitBySQLTextHoldsTheKey(t *testing.T) {
 				_, err := s.Do(t.Context(), op(fmt.Sprint(i)), f.statements(errDeclined, "SELECT no_such_column"))
 				wantError(t, err, errDeclined)
 				wantResult(t, s, op(fmt.Sprint(i)), f.post("next", nil), "next", false)
+			}
+		})
+	})
+}
+
+func TestSecondFaultDoesNotHideACommit(t *testing.T) {
+	const kill = "SELECT pg_terminate_backend(pg_backend_pid())"
+	each(t, []backend{pgxStdlib, pgxNative, libPQ}, func(t *testing.T, f *fixture) {
+		f.modes(t, func(t *testing.T, mode ...sqlstore.Option) {
+			var faults [][]string
+			isPgx := f.Driver == "pgx"
+			if isPgx || len(mode) > 0 {
+				faults = append(faults, []string{entry("k"), "COMMIT", kill}, []string{entry("k"), "COMMIT", "BEGIN", kill})
+			}
+			if isPgx {
+				faults = append(faults, []string{"ROLLBACK", entry("k"), kill})
+			}
+			if f.native || len(mode) == 0 {
+				faults = append(faults, []string{"ROLLBACK", entry("k"), "BEGIN", "SELECT no_such_column"})
+			}
+			s := f.store(t, mode...)
+			for i, queries := range faults {
+				for _, outcome := range []error{nil, errDeclined} {
+					o := op(fmt.Sprint(i, outcome))
+					_, err := s.Do(t.Context(), o, f.statements(outcome, queries...))
+					if !errors.Is(err, sqlstore.ErrTxEnded) {
+						t.Errorf("%q: got %v, want ErrTxEnded", queries, err)
+					}
+					_, err = s.Do(t.Context(), o, f.post("again", nil))
+					wantError(t, err, idempotent.ErrOutcomeUnknown)
+				}
+			}
+
+			// A lost connection by itself frees the key, whatever the effect has named its session.
+			_, err := s.Do(t.Context(), op("lost"), f.statements(errDeclined, "SET LOCAL application_name = 'mine'", entry("lost"), kill))
+			wantError(t, err, errDeclined)
+			wantResult(t, s, op("lost"), f.post("lost", nil), "lost", false)
+			f.wantRows(t, "ledger WHERE op = 'lost'", 1)
+		})
+	})
+}
+
+func TestCommitIsSeenBehindAStatementThatOutlastsTheTimeLimit(t *testing.T) {
+	each(t, servers, func(t *testing.T, f *fixture) {
+		f.modes(t, func(t *testing.T, mode ...sqlstore.Option) {
+			s, n := f.store(t, mode...), 0
+			eventually(t, func() error { // A busy machine can use the limit up before the handler has committed.
+				n++
+				committed := false
+				guarded(s, 300*time.Millisecond, func(ctx context.Context) error {
+					ctx = context.WithoutCancel(ctx)
+					committed = errors.Join(f.inTx(ctx, entry("k")), f.inTx(ctx, "COMMIT")) == nil
+					return errors.Join(f.inTx(ctx, f.sleep(time.Second)), errDeclined)
+				})(fmt.Sprint(n))
+				if !committed {
+					return errors.New("the handler did not commit")
+				}
+				return nil
+			})
+			retry := guarded(s, time.Minute, func(context.Context) error { return nil })
+			if w := retry(fmt.Sprint(n)); w.Code != http.StatusConflict {
+				t.Errorf("the retry got %d %s", w.Code, w.Body)
 			}
 		})
 	})

@@ -57,9 +57,17 @@ func (f *fixture) mishaps() (harmless, endings []mishap) {
 			return nil
 		}},
 	}
+	if f.Dialect != sqlstore.SQLite {
+		endings = append(endings, mishap{"a cancelled statement", func(ctx context.Context) error {
+			ctx, cancel := context.WithTimeout(ctx, 50*time.Millisecond)
+			defer cancel()
+			return f.inTx(ctx, f.sleep(time.Second))
+		}})
+	}
 	switch f.Dialect {
 	case sqlstore.Postgres:
-		endings = append(endings, run("SELECT pg_terminate_backend(pg_backend_pid())"), run("COMMIT AND CHAIN"))
+		const kill = "SELECT pg_terminate_backend(pg_backend_pid())"
+		endings = append(endings, run(kill), run("COMMIT AND CHAIN"), run("COMMIT", kill), run("COMMIT", "BEGIN", "SELECT no_such_column"))
 	case sqlstore.MySQL:
 		endings = append(endings, run("KILL CONNECTION_ID()"), run("CREATE TABLE IF NOT EXISTS ledger (n INTEGER)"),
 			run("COMMIT", "KILL CONNECTION_ID()"), run("ROLLBACK", entry("stray"), "COMMIT"))
@@ -83,6 +91,9 @@ func TestSuccessHasAllItsWritesAndAFreedKeyNone(t *testing.T) {
 		f.modes(t, func(t *testing.T, mode ...sqlstore.Option) {
 			s := f.store(t, mode...)
 			write := func(ctx context.Context, key string, between func(i int)) {
+				// A driver does not send a statement whose context has ended. The transaction is then
+				// still whole, and only the effect can know that it lacks a write.
+				ctx = context.WithoutCancel(ctx)
 				for i := range writes {
 					_ = f.inTx(ctx, entry(key))
 					between(i)

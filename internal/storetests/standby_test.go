@@ -31,6 +31,13 @@ func TestCommitIsInDoubtUntilTheStandbyConfirmsIt(t *testing.T) {
 		{key: "single", store: primary.store(t, timeout, sqlstore.WithSingleTx()), effect: primary.post("k", nil)},
 		{key: "pgxpool", store: native.store(t, timeout), effect: native.post("k", nil)},
 		{key: "lib/pq", store: viaPQ.store(t, timeout), effect: viaPQ.post("k", nil)},
+		// The commits of the step were confirmed, which says nothing about that of the result.
+		{key: "after a step", store: primary.store(t, timeout), effect: func(ctx context.Context) ([]byte, error) {
+			if _, err := idempotent.Step(ctx, "charge", func(context.Context) (int, error) { return 1, nil }); err != nil {
+				return nil, err
+			}
+			return primary.post("k", nil)(ctx)
+		}},
 		{key: "no transaction", store: primary.store(t, timeout), effect: returning("k")},
 		// An operator cancels this one's wait, and PostgreSQL then reports a success.
 		{key: "cancelled", store: primary.store(t, sqlstore.WithTimeout(time.Hour)), effect: primary.post("k", nil)},
@@ -75,4 +82,21 @@ func TestCommitIsInDoubtUntilTheStandbyConfirmsIt(t *testing.T) {
 	promoted := &fixture{db: pair.Standby.Open(t)}
 	promoted.wantRows(t, "belay_idempotency WHERE state = 'success'", 2*len(trials))
 	promoted.wantRows(t, "ledger", 2*(len(trials)-1))
+}
+
+// After a slow commit the store asks about the standby. Here the database goes away before that.
+func TestSlowCommitWithNoStandbyIsNotInDoubt(t *testing.T) {
+	each(t, []backend{pgxStdlib}, func(t *testing.T, f *fixture) {
+		var standbys string
+		must(t, f.db.QueryRowContext(t.Context(), "SHOW synchronous_standby_names").Scan(&standbys))
+		if standbys != "" {
+			t.Skip("the server has a synchronous standby")
+		}
+		f.exec(t, "CREATE FUNCTION slow() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN PERFORM pg_sleep(0.15); RETURN NULL; END $$")
+		f.exec(t, "CREATE CONSTRAINT TRIGGER slow AFTER INSERT ON ledger DEFERRABLE INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION slow()")
+		via, p := f.proxied(t)
+		p.trap.Store(&trap{text: "txid_snapshot_xmin", then: func() { p.down.Store(true) }})
+		wantResult(t, via.store(t), op("k"), via.post("k", nil), "k", false)
+		p.sprang(t)
+	})
 }

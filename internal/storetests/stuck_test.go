@@ -103,6 +103,56 @@ func TestNoRetryRunsBesideAHandlerPastItsLimit(t *testing.T) {
 	})
 }
 
+// The driver cancels a statement at the limit, which ends the transaction and a claim that is in it.
+func TestNoRetryRunsBesideAHandlerWhoseStatementWasCancelled(t *testing.T) {
+	each(t, servers, func(t *testing.T, f *fixture) {
+		began, cancelled, resume, answered := make(chan struct{}), make(chan struct{}), make(chan struct{}), make(chan int)
+		s := f.store(t, sqlstore.WithSingleTx())
+		go func() {
+			answered <- guarded(s, 2*time.Second, func(ctx context.Context) error {
+				close(began)
+				err := f.inTx(ctx, f.sleep(time.Minute))
+				close(cancelled)
+				<-resume
+				return err
+			})("k").Code
+		}()
+		<-began
+		retry := guarded(f.store(t, sqlstore.WithSingleTx()), time.Minute, func(ctx context.Context) error { return f.inTx(ctx, entry("retry")) })
+		if w := retry("k"); w.Code != http.StatusConflict {
+			t.Errorf("a retry that was waiting for the key got %d %s", w.Code, w.Body)
+		}
+		<-cancelled
+		close(resume)
+		<-answered
+		wantCode(t, retry("k"), http.StatusCreated)
+		f.wantRows(t, "ledger", 1)
+	})
+}
+
+// The store has begun to keep the key by then, and must let it go again.
+func TestHandlerThatEndsAtItsLimitSettlesItsKey(t *testing.T) {
+	each(t, dialects, func(t *testing.T, f *fixture) {
+		s := f.store(t, sqlstore.WithSingleTx())
+		for key, outcome := range map[string]error{"fails": errDeclined, "succeeds": nil} {
+			guarded(s, 500*time.Millisecond, func(ctx context.Context) error {
+				err := f.inTx(ctx, entry(key))
+				<-ctx.Done()
+				return errors.Join(err, outcome)
+			})(key)
+			wantCode(t, guarded(s, time.Minute, func(ctx context.Context) error { return f.inTx(ctx, entry(key)) })(key), http.StatusCreated)
+			f.wantRows(t, "ledger WHERE op = '"+key+"'", 1)
+		}
+	})
+}
+
+func wantCode(t *testing.T, w *httptest.ResponseRecorder, code int) {
+	t.Helper()
+	if w.Code != code {
+		t.Errorf("got %d %s, want %d", w.Code, w.Body, code)
+	}
+}
+
 func wantCount(what string, got, want int) error {
 	if got != want {
 		return fmt.Errorf("%d %s, want %d", got, what, want)

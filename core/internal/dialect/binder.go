@@ -53,12 +53,12 @@ func (b *Binder) Bind(query string) string {
 // ownName matches one of Belay's names. Its first group is the words before the name, if
 // they are ones that a qualified name can follow.
 var ownName = regexp.MustCompile(`(\b(?:FROM|JOIN|STRAIGHT_JOIN|INTO|UPDATE|DELETE|ON|REFERENCES|ANALYZE|TABLE(?: IF NOT EXISTS)?|` +
-	`DROP INDEX(?: CONCURRENTLY)?(?: IF EXISTS)?)\s+|\bto_regclass\(')?\b(belay_\w+)`)
+	`DROP INDEX(?: CONCURRENTLY)?(?: IF EXISTS)?)\s+|\bto_regclass\('|\bregclass ')?\b(belay_\w+)`)
 
 // Rename gives the prefix to every word of script that starts with "belay_". Such a word
 // also gets the schema where it follows FROM, JOIN, INTO, UPDATE, DELETE, ON, REFERENCES,
-// ANALYZE, TABLE, DROP INDEX or "to_regclass('". The name of a new index does not, because
-// an index goes where its table is.
+// ANALYZE, TABLE, DROP INDEX, "to_regclass('" or "regclass '". The name of a new index does
+// not, because an index goes where its table is.
 func (b *Binder) Rename(script string) string {
 	if b.Names == (Names{}) {
 		return script

@@ -51,6 +51,8 @@ type Dialect interface {
 
 	// Locate describes the session of x.
 	Locate(ctx context.Context, x driver.Executor, b *Binder) (Place, error)
+	// MarkQueries are the statements of a mark that are worth preparing.
+	MarkQueries() []string
 	// NewMark returns the mark for a transaction that is about to begin.
 	NewMark(Marking) Mark
 
@@ -115,6 +117,8 @@ type Place struct {
 	// where the database has a search path.
 	Table  int64
 	Schema string
+	// HasStandby means that a commit had to wait for a synchronous standby at the time.
+	HasStandby bool
 
 	role, application string // PostgreSQL's settings
 	readOnly          string // the name of MySQL's variable

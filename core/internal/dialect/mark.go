@@ -61,6 +61,9 @@ type Marking struct {
 	// OwnConn means that the store keeps the connection after the transaction has ended, so
 	// the mark may change the session.
 	OwnConn bool
+	// Pipelined means that COMMIT is sent together with the steps before it, so a step can
+	// stop the commit only by failing on the server.
+	Pipelined bool
 	// DriverConn is the connection of a database/sql driver, or nil.
 	DriverConn any
 }
@@ -93,8 +96,10 @@ var (
 type Finding int
 
 const (
-	// Unknown means that only a witness can tell, as when the connection is lost.
+	// Unknown means that only a witness can tell.
 	Unknown Finding = iota
+	// Unreachable is Unknown because the session did not answer at all.
+	Unreachable
 	// Uncommitted means that none of the effect's statements has been committed.
 	Uncommitted
 	// Ended means that some may have been.
@@ -166,7 +171,7 @@ func (m *savepointMark) Inspect(ctx context.Context, tx driver.Executor) Finding
 		return Unknown
 	}
 	if _, err := tx.Exec(ctx, "SELECT 1"); err != nil {
-		return Unknown // It is the connection that has gone.
+		return Unreachable
 	}
 	return Ended
 }

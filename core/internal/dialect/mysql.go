@@ -96,14 +96,20 @@ const witnessLife = 24 * time.Hour
 
 func mysqlLock(token int64) string { return fmt.Sprintf("'belay:tx:%d'", token) }
 
-// Set has its numbers in the text, where the driver would prepare a statement with parameters.
+const (
+	insertWitness = "INSERT INTO belay_leases (holder, lease_until) VALUES (?, {now} + ?)"
+	deleteWitness = "DELETE FROM belay_leases WHERE holder = ?"
+)
+
+func (mysql) MarkQueries() []string { return []string{insertWitness, deleteWitness} }
+
 func (m mysqlMark) Set() []driver.Statement {
 	set := []driver.Statement{plain("SET SESSION " + m.Place.readOnly + " = 1, autocommit = 0, @belay = GET_LOCK(" + mysqlLock(m.Token) + ", 0)")}
 	if m.Claims {
 		return set
 	}
-	insert := m.Binder.Bind("INSERT INTO belay_leases (holder, lease_until) VALUES (%d, {now} + %d)")
-	return append(set, plain(fmt.Sprintf(insert, ^m.Token, (m.Lease+witnessLife).Milliseconds())))
+	life := (m.Lease + witnessLife).Milliseconds()
+	return append(set, driver.Statement{Query: m.Binder.Bind(insertWitness), Args: []any{^m.Token, life}})
 }
 
 func (mysqlMark) Check() Step { return Step{} }
@@ -112,13 +118,13 @@ func (m mysqlMark) Seal(_ Place, fence Fence) []Step {
 	if m.Claims { // Nobody else can change a row that this transaction has locked.
 		return []Step{{fence.Statement, changes(fence.Rows, ErrUnmarked)}}
 	}
-	deleteWitness := Step{plain(fmt.Sprintf(m.Binder.Bind("DELETE FROM belay_leases WHERE holder = %d"), ^m.Token)), changes(1, ErrUnmarked)}
+	check := Step{driver.Statement{Query: m.Binder.Bind(deleteWitness), Args: []any{^m.Token}}, changes(1, ErrUnmarked)}
 	if fence.Query == "" {
-		return []Step{deleteWitness}
+		return []Step{check}
 	}
 	// The fence comes first, so that Overdue can find the transaction by its key's row once
 	// the witness has gone.
-	return []Step{{fence.Statement, changes(fence.Rows, ErrFenced)}, deleteWitness}
+	return []Step{{fence.Statement, changes(fence.Rows, ErrFenced)}, check}
 }
 
 // changes judges a write that must change that many rows, in a transaction that can write.
@@ -134,8 +140,16 @@ func changes(rows int64, otherwise error) func(int64, error) error {
 	}
 }
 
-// Inspect leaves the question to the witness. If that was not committed, nothing was.
-func (mysqlMark) Inspect(context.Context, driver.Executor) Finding { return Unknown }
+// Inspect tries a write that matches no row. If the session has become read-only, one of the
+// effect's statements ended a transaction. The witness alone would miss that after a deadlock,
+// which takes the witness away and leaves the effect free to write and to commit.
+func (m mysqlMark) Inspect(ctx context.Context, tx driver.Executor) Finding {
+	_, err := tx.Exec(ctx, m.Binder.Bind("DELETE FROM belay_leases WHERE FALSE"))
+	if sqlerr.Is(err, sqlerr.ReadOnly) {
+		return Ended
+	}
+	return Unknown
+}
 
 func (m mysqlMark) Witness() driver.Statement {
 	return driver.Statement{Query: m.Binder.Bind("SELECT 1 FROM belay_leases WHERE holder = ?"), Args: []any{^m.Token}}

@@ -51,8 +51,12 @@ func (postgres) LockSchema(ctx context.Context, conn driver.Executor) (string, e
 	return "COMMIT", err
 }
 
-// postgresTable is the [Place].Table, by the session's search path.
-const postgresTable = "CAST(CAST(to_regclass('belay_idempotency') AS oid) AS bigint)"
+// postgresTable is the [Place].Table, by the session's search path. The server looks it up once,
+// when it prepares the statement.
+const postgresTable = "CAST(CAST(regclass 'belay_idempotency' AS oid) AS bigint)"
+
+// hasStandby is true while commits wait for a synchronous standby.
+const hasStandby = "current_setting('synchronous_standby_names') <> ''"
 
 // InsertClaim, in a transaction, also locks the key and sets the mark. That saves a round trip.
 func (p postgres) InsertClaim(values string, inTx bool) string {
@@ -65,17 +69,31 @@ func (p postgres) InsertClaim(values string, inTx bool) string {
 }
 
 func (postgres) RowOrigin() string {
-	return postgresTable + ", CASE WHEN current_setting('synchronous_standby_names') = '' THEN 0 ELSE CAST(CAST(xmin AS text) AS bigint) END"
+	return postgresTable + ", CASE WHEN " + hasStandby + " THEN CAST(CAST(xmin AS text) AS bigint) ELSE 0 END"
 }
 
 func (postgres) Locate(ctx context.Context, x driver.Executor, b *Binder) (Place, error) {
-	const query = `SELECT CAST(c.oid AS bigint), CAST(n.nspname AS text), current_setting('role'), current_setting('application_name')
+	const query = `SELECT CAST(c.oid AS bigint), CAST(n.nspname AS text), current_setting('role'), current_setting('application_name'), ` + hasStandby + `
 		FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.oid = to_regclass('belay_idempotency')`
 	var p Place
-	err := scanOne(ctx, x, b.Bind(query), nil, &p.Table, &p.Schema, &p.role, &p.application)
-	p.application, _, _ = strings.Cut(p.application, " belay:")
-	p.application = notInTag.ReplaceAllString(p.application[:min(len(p.application), 17)], "_")
+	err := scanOne(ctx, x, b.Bind(query), nil, &p.Table, &p.Schema, &p.role, &p.application, &p.HasStandby)
+	p.application = serviceName(p.application)
 	return p, err
+}
+
+// serviceName returns the part of an application_name that goes before the tag.
+func serviceName(application string) string {
+	name, _, _ := strings.Cut(application, " belay:")
+	return notInTag.ReplaceAllString(name[:min(len(name), 17)], "_")
+}
+
+// ShowsEnded reports whether the last things that PostgreSQL told a client show that the marked
+// transaction had ended. The server sends the transaction's status after every statement, and
+// application_name whenever that changes, so they are known even after the connection is lost.
+func (p Place) ShowsEnded(status byte, application string) bool {
+	const idle, inTransaction = 'I', 'T'
+	hasOwnNameAgain := !postgresTag.MatchString(application) && serviceName(application) == p.application
+	return status == idle || status == inTransaction && hasOwnNameAgain
 }
 
 var (
@@ -86,43 +104,60 @@ var (
 	notInTag = regexp.MustCompile(`[^\w .:/@-]`)
 )
 
-func (postgres) NewMark(m Marking) Mark { return postgresMark{m} }
+func (postgres) MarkQueries() []string { return nil }
+
+func (postgres) NewMark(m Marking) Mark { return &postgresMark{Marking: m} }
 
 // postgresMark is two settings that last as long as the transaction. belay.tx is the mark
-// itself, and application_name shows the transaction to other sessions.
+// itself, and application_name shows the transaction to other sessions. PostgreSQL never rolls
+// a transaction back and goes on. So if the mark is gone, the effect ended the transaction, and
+// even after a ROLLBACK its later statements have committed.
 //
-// They are set with SET and not with a query, so that the effect's first statement can still
-// be SET TRANSACTION. pg_stat_statements keeps an entry for each distinct SET, which is why
-// tokens are reused.
+// The transaction's ID would be a simpler mark, but only a query can read it. After a query,
+// the effect's first statement could no longer be SET TRANSACTION. So the mark is made with SET.
+// pg_stat_statements keeps an entry for each distinct SET, which is why tokens are reused.
 //
-// PostgreSQL never rolls a transaction back and goes on. So if the mark is gone, the effect
-// ended the transaction, and even after a ROLLBACK its later statements have committed.
-type postgresMark struct{ Marking }
+// A statement that fails aborts the transaction, and takes both settings away. Two more things
+// then tell whether the aborted transaction is still the marked one:
+//
+//   - The marked transaction is DEFERRABLE, which has no effect on one that can write. It inherits
+//     that from an empty transaction, through COMMIT AND CHAIN, and what a transaction has
+//     inherited outlasts an abort. A transaction that the effect began with BEGIN lacks it.
+//   - A transaction that the effect began with COMMIT AND CHAIN has it too. But that commit also
+//     keeps a value of belay.tx that was set for the session, and that the local value had hidden.
+//
+// Neither depends on a session between transactions, so both work behind a pooler. A transaction
+// that claims its key needs neither, because the key's row shows whether it was committed.
+type postgresMark struct {
+	Marking
+	cleared bool // whether Seal has found the mark, and removed it
+}
 
-func (m postgresMark) tagEnd() string {
+func (m *postgresMark) tagEnd() string {
 	return ":" + strconv.FormatInt(m.Token, 10) + ":" + strconv.FormatInt(m.Lease.Milliseconds(), 10)
 }
 
 // committed is the session's own value of belay.tx, which the local one hides. It outlasts
 // the transaction only if that is committed. Seal empties it before the store's own COMMIT.
-func (m postgresMark) committed() string { return "committed " + strconv.FormatInt(m.Token, 10) }
+func (m *postgresMark) committed() string { return "committed " + strconv.FormatInt(m.Token, 10) }
 
-func (m postgresMark) Set() []driver.Statement {
+func (m *postgresMark) Set() []driver.Statement {
 	if m.Claims {
 		return nil
 	}
 	tag := m.Place.application + " belay:" + strconv.FormatInt(m.Place.Table, 10) + m.tagEnd()
-	return []driver.Statement{plain("SET belay.tx = '" + m.committed() + "'; SET LOCAL belay.tx = 'open'; SET LOCAL application_name = '" + tag + "'")}
+	return []driver.Statement{plain("SET TRANSACTION DEFERRABLE; COMMIT AND CHAIN; SET belay.tx = '" + m.committed() +
+		"'; SET LOCAL belay.tx = 'open'; SET LOCAL application_name = '" + tag + "'")}
 }
 
-func (m postgresMark) ClaimArgs(lock int64) []any { return []any{lock, m.tagEnd()} }
+func (m *postgresMark) ClaimArgs(lock int64) []any { return []any{lock, m.tagEnd()} }
 
 // Checkpoint is empty, because a savepoint would cost every effect a round trip and a
 // subtransaction. The claim takes an advisory lock, which Undo carries into a new transaction.
-func (postgresMark) Checkpoint() string { return "" }
+func (*postgresMark) Checkpoint() string { return "" }
 
 // Undo is one message, so that the session's lock never outlives it, even behind a pooler.
-func (postgresMark) Undo(lock int64) Step {
+func (*postgresMark) Undo(lock int64) Step {
 	const restart = "; SELECT pg_advisory_lock(%[1]d); ROLLBACK AND CHAIN; SELECT pg_advisory_xact_lock(%[1]d), pg_advisory_unlock(%[1]d)"
 	return Step{plain(requireMark + fmt.Sprintf(restart, lock)), raises(ErrEnded)}
 }
@@ -138,10 +173,10 @@ const (
 	// The effect gets its role back afterwards, for the triggers that run at COMMIT.
 	takePoolRole = `, CASE WHEN current_setting('role') <> $1
 		THEN set_config('belay.role', current_setting('role'), true) || set_config('role', $1, true) END`
+	restoreRole = `CASE WHEN current_setting('belay.role', true) <> '' THEN set_config('role', current_setting('belay.role'), true) END`
 
 	requireRows = `WITH fenced AS (%s RETURNING 1) SELECT CAST(CASE WHEN count(*) = %d THEN '1'
-		ELSE 'belay: the key has passed to another holder' END AS integer),
-		CASE WHEN current_setting('belay.role', true) <> '' THEN set_config('role', current_setting('belay.role'), true) END FROM fenced`
+		ELSE 'belay: the key has passed to another holder' END AS integer), ` + restoreRole + " FROM fenced"
 )
 
 // raises judges a statement that fails on purpose to mean verdict.
@@ -154,44 +189,61 @@ func raises(verdict error) func(int64, error) error {
 	}
 }
 
-func (postgresMark) Check() Step { return Step{plain(requireMark), raises(ErrEnded)} }
+func (*postgresMark) Check() Step { return Step{plain(requireMark), raises(ErrEnded)} }
 
-func (postgresMark) Seal(place Place, fence Fence) []Step {
+func (m *postgresMark) Seal(place Place, fence Fence) []Step {
 	if fence.Query == "" {
 		return []Step{{plain(requireMark + clearMark), raises(ErrEnded)}}
 	}
-	return []Step{
-		{driver.Statement{Query: requireMark + clearMark + takePoolRole, Args: []any{place.role}}, raises(ErrEnded)},
-		{driver.Statement{Query: fmt.Sprintf(requireRows, fence.Query, fence.Rows), Args: fence.Args}, raises(ErrFenced)},
+	statement := driver.Statement{Query: requireMark + clearMark + takePoolRole, Args: []any{place.role}}
+	check := Step{statement, func(affected int64, err error) error {
+		m.cleared = err == nil
+		return raises(ErrEnded)(affected, err)
+	}}
+	if !m.Pipelined {
+		fence.Query += " RETURNING " + restoreRole
+		return []Step{check, fence.step()}
 	}
+	fence.Query = fmt.Sprintf(requireRows, fence.Query, fence.Rows)
+	return []Step{check, {fence.Statement, raises(ErrFenced)}}
 }
 
-func (m postgresMark) Inspect(ctx context.Context, tx driver.Executor) Finding {
-	const query = "SELECT COALESCE(current_setting('belay.tx', true), '')"
+func (m *postgresMark) Inspect(ctx context.Context, tx driver.Executor) Finding {
+	if m.cleared {
+		return Uncommitted
+	}
+	const query = "SELECT COALESCE(current_setting('belay.tx', true), ''), current_setting('transaction_deferrable') = 'on'"
 	var mark string
-	err := scanOne(ctx, tx, query, nil, &mark)
+	var deferrable bool
+	err := scanOne(ctx, tx, query, nil, &mark, &deferrable)
 	switch {
 	case err == nil && mark == "open":
 		return Uncommitted
 	case err == nil:
 		return Ended
 	case !sqlerr.Is(err, sqlerr.Aborted):
+		return Unreachable
+	case m.Claims:
 		return Unknown
 	}
-	// An aborted transaction answers no query, and it may not be the first one. AND CHAIN
-	// keeps a pooler from giving the session away before its own value has been read.
+
+	// An aborted transaction answers no query. AND CHAIN begins one that does, with the same
+	// modes, and keeps a pooler from giving the session away.
 	if _, err := tx.Exec(ctx, "ROLLBACK AND CHAIN"); err != nil {
 		return Unknown
 	}
-	if err := scanOne(ctx, tx, query, nil, &mark); err == nil && mark == m.committed() {
+	if err := scanOne(ctx, tx, query, nil, &mark, &deferrable); err != nil {
+		return Unknown
+	}
+	if !deferrable || mark == m.committed() {
 		return Ended
 	}
-	return Unknown
+	return Uncommitted
 }
 
-func (postgresMark) Witness() driver.Statement { return driver.Statement{} }
+func (*postgresMark) Witness() driver.Statement { return driver.Statement{} }
 
-func (postgresMark) Clear(context.Context, driver.Executor) error { return nil }
+func (*postgresMark) Clear(context.Context, driver.Executor) error { return nil }
 
 // markedSessions leaves out a session that has committed and waits for a standby. To end it
 // would only make its commit visible.
@@ -200,7 +252,7 @@ const markedSessions = ` FROM pg_stat_activity WHERE datname = current_database(
 
 func (postgres) Overdue(ctx context.Context, conn driver.Conn, b *Binder, _ []byte) (tokens []int64, err error) {
 	const query = "SELECT application_name, CAST(date_part('epoch', statement_timestamp() - xact_start) * 1000 AS bigint), " +
-		"COALESCE(" + postgresTable + ", 0)" + markedSessions
+		postgresTable + markedSessions
 	err = conn.Query(ctx, func(r driver.Row) error {
 		var name string
 		var age, table int64
@@ -231,7 +283,7 @@ func (postgres) Terminate(ctx context.Context, x driver.Executor, token int64) (
 // Horizon is not 0 with synchronous replication. A commit that waits for a standby is already
 // durable on the primary, and becomes visible there if the wait is cancelled.
 func (postgres) Horizon(ctx context.Context, x driver.Executor) (horizon int64, err error) {
-	const query = "SELECT txid_snapshot_xmin(txid_current_snapshot()) WHERE current_setting('synchronous_standby_names') <> ''"
+	const query = "SELECT txid_snapshot_xmin(txid_current_snapshot()) WHERE " + hasStandby
 	err = scanOne(ctx, x, query, nil, &horizon)
 	return horizon, err
 }

@@ -58,6 +58,11 @@ func (sqlite) Terminate(context.Context, driver.Executor, int64) (bool, error) {
 
 func (sqlite) Horizon(context.Context, driver.Executor) (int64, error) { return 0, nil }
 
+func (sqlite) MarkQueries() []string { return []string{takeWriteLock} }
+
+// takeWriteLock writes nothing.
+const takeWriteLock = "UPDATE belay_leases SET lease_until = 0 WHERE 0"
+
 func (sqlite) NewMark(m Marking) Mark {
 	mark := &sqliteMark{binder: m.Binder, hooks: hooksOf(m.DriverConn)}
 	mark.hooks.state.Store(watching)
@@ -75,10 +80,10 @@ type sqliteMark struct {
 	hooks  *sqliteHooks
 }
 
-// Set first takes the write lock, with a statement that writes nothing. Otherwise an effect
-// that reads and then writes would fail if anyone wrote in between.
+// Set first takes the write lock. Otherwise an effect that reads and then writes would fail if
+// anyone wrote in between.
 func (m *sqliteMark) Set() []driver.Statement {
-	return []driver.Statement{plain(m.binder.Bind("UPDATE belay_leases SET lease_until = 0 WHERE 0")), plain(setSavepoint)}
+	return []driver.Statement{plain(m.binder.Bind(takeWriteLock)), plain(setSavepoint)}
 }
 
 func (m *sqliteMark) Inspect(ctx context.Context, tx driver.Executor) Finding {

@@ -162,7 +162,7 @@ func (p *Pool) raiseLimit() (restore func()) {
 type poolConn struct {
 	pool    *Pool
 	conn    *sql.Conn
-	restore func() // lowers the pool's limit again; nil unless the connection is a spare
+	restore func() // lowers the pool's limit again; nil while the connection counts against it
 }
 
 // driverConn returns the driver's own connection, to be used only while c is held and idle.
@@ -194,6 +194,18 @@ func (c *poolConn) Begin(ctx context.Context, level sql.IsolationLevel) (driver.
 		st = *prepared
 	}
 	return beginSQL(ctx, c.conn.BeginTx, level, st)
+}
+
+// Detach raises the pool's limit. That wakes none of the callers that are waiting, so it also opens
+// a connection, which the pool hands to the first of them.
+func (c *poolConn) Detach() {
+	const connectTime = 10 * time.Second
+	c.restore = c.pool.raiseLimit()
+	go func() {
+		ctx, cancel := context.WithTimeout(context.Background(), connectTime)
+		defer cancel()
+		_ = c.pool.DB.PingContext(ctx) // If this fails, the pool tries again for each caller.
+	}()
 }
 
 func (c *poolConn) Release() {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -18,6 +19,9 @@ import (
 type standby struct {
 	probing chan struct{} // held during a probe
 
+	// presence is what the database last said of a synchronous standby.
+	presence atomic.Int32
+
 	mu      sync.Mutex
 	probed  time.Time // when the last probe that succeeded began
 	horizon uint32    // Transactions with a lower ID had ended by then.
@@ -25,6 +29,12 @@ type standby struct {
 	tokens [1024]int64
 	count  int
 }
+
+// The values of standby.presence. It is zero until the database has been asked.
+const (
+	standbyAbsent int32 = iota + 1
+	standbyPresent
+)
 
 const (
 	// maxProbeTime is how long a caller waits to learn that the standby is there.
@@ -45,31 +55,53 @@ func (db *DB) ConfirmRow(ctx context.Context, writer, token int64) error {
 	if writer == 0 || db.standby.knows(uint32(writer), token) {
 		return nil
 	}
-	return db.confirm(ctx, token)
+	db.standby.noteConfigured(true)
+	if err := db.confirm(ctx); err != nil {
+		return err
+	}
+	db.NoteConfirmed(token)
+	return nil
 }
 
 // ConfirmCommit is [DB.ConfirmRow] for the caller's own commit, which began at that time and
 // was reported as a success.
-func (db *DB) ConfirmCommit(ctx context.Context, began time.Time, token int64) error {
-	if !db.Traits.ShowsUnconfirmed {
+func (db *DB) ConfirmCommit(ctx context.Context, began time.Time) error {
+	if !db.Traits.ShowsUnconfirmed || time.Since(began) < min(slowCommit, db.Timeout) {
 		return nil
 	}
-	if time.Since(began) >= min(slowCommit, db.Timeout) {
-		return db.confirm(ctx, token)
-	}
-	db.standby.note(token)
-	return nil
+	return db.confirm(ctx)
 }
 
-func (db *DB) confirm(ctx context.Context, token int64) error {
+// NoteConfirmed remembers that the result of the claim with that token has been confirmed, so that
+// its replays need no probe. It is not for a claim's earlier commits, such as those of its steps.
+func (db *DB) NoteConfirmed(token int64) {
+	if !db.Traits.ShowsUnconfirmed {
+		return
+	}
+	s := &db.standby
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.tokens[s.count%len(s.tokens)] = token
+	s.count++
+}
+
+// confirm probes. If the probe fails on a database that is known to have no standby, the commit
+// was only slow, and there is no doubt about it.
+func (db *DB) confirm(ctx context.Context) error {
 	asked := time.Now()
 	ctx, cancel := context.WithTimeout(ctx, min(db.Timeout, maxProbeTime))
 	defer cancel()
-	if err := db.probe(ctx, asked); err != nil {
+	err := db.probe(ctx, asked)
+	if err == nil {
+		return nil
+	}
+	switch db.standby.presence.Load() {
+	case standbyAbsent:
+		return nil
+	case standbyPresent:
 		return fmt.Errorf("%w: the synchronous standby has not confirmed it: %w", ErrInDoubt, err)
 	}
-	db.standby.note(token)
-	return nil
+	return fmt.Errorf("%w: it was slow, and the database did not say whether it has to wait for a standby: %w", ErrInDoubt, err)
 }
 
 // probe returns once a probe that began after asked has succeeded. Callers share probes.
@@ -87,8 +119,12 @@ func (db *DB) probe(ctx context.Context, asked time.Time) error {
 	return db.Step(ctx, FewTries, func(ctx context.Context) error {
 		began := time.Now()
 		horizon, err := db.Dialect.Horizon(ctx, db.Urgent())
-		if err != nil || horizon == 0 {
+		if err != nil {
 			return err
+		}
+		s.noteConfigured(horizon != 0)
+		if horizon == 0 {
+			return nil
 		}
 		// A lease that has already run out means nothing, and Purge deletes it.
 		_, err = db.Urgent().Exec(ctx, db.Bind("INSERT INTO belay_leases (holder, lease_until) VALUES (?, 0)"), NewToken())
@@ -109,9 +145,10 @@ func (s *standby) knows(writer uint32, token int64) bool {
 	return belowHorizon || slices.Contains(s.tokens[:min(s.count, len(s.tokens))], token)
 }
 
-func (s *standby) note(token int64) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.tokens[s.count%len(s.tokens)] = token
-	s.count++
+func (s *standby) noteConfigured(present bool) {
+	if present {
+		s.presence.Store(standbyPresent)
+	} else {
+		s.presence.Store(standbyAbsent)
+	}
 }

@@ -47,17 +47,22 @@ type Tx struct {
 
 	conn     driver.Conn      // nil if the pool is not a driver.Connector
 	pipeline driver.Pipeliner // conn, if it is one
+	pgx      *pgxConn         // what is behind conn, if that is pgx through database/sql
 	driver   driver.Tx        // nil until BEGIN has been sent
 
 	turnBegan  time.Time // zero until the transaction is the caller's
 	stopUpkeep func()
+	stopWatch  func() // from watchOnlyConn
 	timeLimit  *time.Timer
 
 	handedOut atomic.Bool // whether the effect has been given driver
+	undone    bool        // whether CommitClaim has discarded the effect's writes
 	ending    atomic.Int32
 	// overrun is closed once the time limit has ended it, with the result in overrunErr.
 	overrun    chan struct{}
 	overrunErr error
+	// lateResult, unless it is nil, has the result of a rollback that the time limit did not wait for.
+	lateResult <-chan rollbackResult
 }
 
 // Who is ending a [Tx]. Only one of them does.
@@ -127,8 +132,14 @@ func (db *DB) tryBegin(ctx context.Context, options TxOptions) (*Tx, error) {
 		return nil, err
 	}
 	t.token = db.open.add(options.Token, db.Traits.ReuseTokens)
-	t.mark = db.Dialect.NewMark(t.marking())
+	marking := t.marking()
+	if conn, ok := t.conn.(*poolConn); ok {
+		marking.DriverConn = conn.driverConn()
+		t.pgx = pgxBehind(conn.conn, marking.DriverConn)
+	}
+	t.mark = db.Dialect.NewMark(marking)
 	t.stopUpkeep = t.keepUp(ctx)
+	t.stopWatch = t.watchOnlyConn(ctx)
 
 	won, err := true, t.setMark(ctx)
 	if err == nil && options.Claim != nil {
@@ -172,15 +183,12 @@ func (t *Tx) connect(ctx context.Context) (err error) {
 }
 
 func (t *Tx) marking() dialect.Marking {
-	m := dialect.Marking{Binder: t.db.binder, Token: t.token, Claims: t.options.Claim != nil, OwnConn: t.conn != nil}
+	m := dialect.Marking{Binder: t.db.binder, Token: t.token, Claims: t.options.Claim != nil, OwnConn: t.conn != nil, Pipelined: t.pipeline != nil}
 	if t.place != nil {
 		m.Place = t.place.Place
 	}
 	if t.db.canSweep() {
 		m.Lease = t.db.Lease + t.db.leeway()
-	}
-	if conn, ok := t.conn.(*poolConn); ok && t.db.Traits.Embedded {
-		m.DriverConn = conn.driverConn()
 	}
 	return m
 }
@@ -303,6 +311,7 @@ func (db *DB) locate(ctx context.Context, session driver.Executor, table int64) 
 	if db.Traits.SearchPath && found.Table == 0 {
 		return p, nil // The tables have still to be created.
 	}
+	db.standby.noteConfigured(found.HasStandby)
 	if varies {
 		table = found.Table
 		p.binder = &dialect.Binder{Dialect: db.Dialect, Names: dialect.Names{Schema: found.Schema, Prefix: db.Names.Prefix}}

@@ -47,6 +47,7 @@ func (t *Tx) CommitClaim(ctx context.Context, lock int64, fence dialect.Fence) e
 	limited, cancel := context.WithTimeout(ctx, t.db.Timeout)
 	defer cancel()
 	err := t.run(limited, t.mark.Undo(lock))
+	t.undone = err == nil
 	if err == nil && t.mark.Checkpoint() == "" {
 		_, _, err = t.options.Claim(limited, t) // If it loses, the fence does not match.
 	}
@@ -87,12 +88,29 @@ func (t *Tx) startEnding() bool {
 	t.ending.CompareAndSwap(notEnding, endingByCaller)
 	if t.ending.Load() == endingByTimeLimit {
 		<-t.overrun
+		t.collectLateResult()
 		return false
 	}
 	if t.timeLimit != nil {
 		t.timeLimit.Stop()
 	}
 	return true
+}
+
+// collectLateResult learns what the rollback at the time limit found, if it had to wait for one of
+// the effect's statements. The effect has returned by now, so that wait is over.
+func (t *Tx) collectLateResult() {
+	if t.lateResult == nil {
+		return
+	}
+	select {
+	case result := <-t.lateResult:
+		if result.finding == dialect.Ended {
+			t.overrunErr = fmt.Errorf("%w: %w", dialect.ErrEnded, timelimit.ErrExceeded)
+		}
+	case <-time.After(cleanupTime):
+	}
+	t.lateResult = nil
 }
 
 // endAtTimeLimit rolls back while the effect is still running.
@@ -118,6 +136,22 @@ func (t *Tx) run(ctx context.Context, step dialect.Step) error {
 	return step.Judge(t.Exec(ctx, step.Query, step.Args...))
 }
 
+// runAll stops at the first step that fails.
+func (t *Tx) runAll(ctx context.Context, steps []dialect.Step) error {
+	oneByOne := func() error {
+		for _, step := range steps {
+			if err := t.run(ctx, step); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	if t.pgx != nil && len(steps) > 1 {
+		return t.pgx.runSteps(ctx, steps, oneByOne)
+	}
+	return oneByOne()
+}
+
 func (t *Tx) commit(ctx context.Context, fence dialect.Fence) error {
 	began := time.Now()
 	limited, cancel := context.WithTimeout(ctx, t.db.Timeout)
@@ -126,7 +160,7 @@ func (t *Tx) commit(ctx context.Context, fence dialect.Fence) error {
 	switch {
 	case err == nil:
 		t.finish(limited, true)
-		return t.db.ConfirmCommit(ctx, began, t.options.Token)
+		return t.db.ConfirmCommit(ctx, began)
 	case !sent, errors.Is(err, sql.ErrTxDone):
 		return t.giveUp(ctx, err)
 	}
@@ -151,10 +185,8 @@ func (t *Tx) sealAndCommit(ctx context.Context, steps []dialect.Step) (sent bool
 	if t.pipeline != nil {
 		return t.commitInPipeline(ctx, steps)
 	}
-	for _, step := range steps {
-		if err := t.run(ctx, step); err != nil {
-			return false, err
-		}
+	if err := t.runAll(ctx, steps); err != nil {
+		return false, err
 	}
 	if t.db.Traits.SingleWriter {
 		// Outside WAL mode a reader makes COMMIT busy. The statement can be repeated,
@@ -252,18 +284,28 @@ func (t *Tx) rollBackWithin(ctx context.Context, patience time.Duration) rollbac
 	case result := <-done:
 		return result
 	case <-time.After(patience):
+		t.lateResult = done
 		return rollbackResult{}
 	}
 }
 
 func (t *Tx) inspectAndRollBack(ctx context.Context) rollbackResult {
 	var result rollbackResult
-	if t.handedOut.Load() {
+	switch {
+	case t.undone:
+		result.finding = dialect.Uncommitted
+	case t.handedOut.Load():
 		result.finding = t.mark.Inspect(ctx, t)
 	}
 	err := t.driver.Rollback(ctx)
-	if errors.Is(err, sql.ErrTxDone) {
+	switch {
+	case errors.Is(err, sql.ErrTxDone):
 		result.finding = dialect.Ended // The effect called Commit or Rollback.
+	case result.finding != dialect.Unreachable:
+	case t.pgx != nil && ctx.Err() == nil && t.pgx.wasLostAfterEnding(t.place.Place):
+		result.finding = dialect.Ended
+	default:
+		result.finding = dialect.Unknown
 	}
 	// A session that an effect has taken over is not trusted again.
 	result.clean = err == nil && result.finding != dialect.Ended
@@ -325,6 +367,7 @@ const cleanupTime = time.Second
 func (t *Tx) finish(ctx context.Context, clean bool) {
 	db := t.db
 	t.stopUpkeep()
+	t.stopWatch()
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), min(db.Timeout, cleanupTime))
 	defer cancel()
 	if db.Traits.Embedded {

@@ -24,6 +24,10 @@ type Conn interface {
 	// Begin starts a transaction, which outlives ctx. Unlike one that a [Pool] began, the
 	// transaction does not give the connection up when it ends.
 	Begin(ctx context.Context, level sql.IsolationLevel) (Tx, error)
+	// Detach stops counting the connection against the pool's limit, so that the pool can serve
+	// a caller who is waiting. It does not wait, and is safe while another goroutine is using the
+	// connection. It is called at most once, before Release or Discard, and never on a spare.
+	Detach()
 	// Release gives the connection back. It must have no transaction.
 	Release()
 	// Discard closes the connection in place of Release. It does not wait, and is safe
