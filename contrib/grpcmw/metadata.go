@@ -3,7 +3,6 @@ package grpcmw
 import (
 	"context"
 	"encoding/base64"
-	"maps"
 	"net/textproto"
 	"strings"
 	"sync"
@@ -14,20 +13,51 @@ import (
 	"github.com/belay/belay/core/request"
 )
 
-// ownMetadata is what Belay itself tells the client, such as the call's ID, by canonical names.
-type ownMetadata map[string]string
+// incomingHeader returns the call's metadata by canonical names.
+func incomingHeader(ctx context.Context) map[string][]string {
+	md, _ := metadata.FromIncomingContext(ctx)
+	delete(md, ":authority")
+
+	// md is a copy already. To save making a second map, its entries are taken out, and put back
+	// under their new names.
+	type entry struct {
+		key    string
+		values []string
+	}
+	entries := make([]entry, 0, 16)
+	for key, values := range md {
+		entries = append(entries, entry{key, values})
+	}
+	clear(md)
+	for _, e := range entries {
+		md[textproto.CanonicalMIMEHeaderKey(e.key)] = e.values
+	}
+	return md
+}
+
+// ownMetadata is what Belay itself tells the client, such as the call's ID.
+type ownMetadata metadata.MD
+
+func (m ownMetadata) get(name string) string {
+	return strings.Join(metadata.MD(m).Get(name), ", ")
+}
+
+// set replaces the value of a name. An empty value removes the name.
+func (m ownMetadata) set(name, value string) {
+	if value == "" {
+		metadata.MD(m).Delete(name)
+	} else {
+		metadata.MD(m).Set(name, value)
+	}
+}
 
 // send puts the metadata in the header if that is asked for and still possible, and otherwise in
 // the trailer.
 func (m ownMetadata) send(ctx context.Context, inHeader bool) {
-	maps.DeleteFunc(m, func(_, value string) bool { return value == "" })
-	if len(m) == 0 {
+	if inHeader && grpc.SetHeader(ctx, metadata.MD(m)) == nil {
 		return
 	}
-	md := metadata.New(m)
-	if !inHeader || grpc.SetHeader(ctx, md) != nil {
-		_ = grpc.SetTrailer(ctx, md) // It fails only if the call has ended.
-	}
+	_ = grpc.SetTrailer(ctx, metadata.MD(m)) // It fails only if the call has ended.
 }
 
 // heldMetadata is a [grpc.ServerTransportStream] that keeps the header and the trailer of a

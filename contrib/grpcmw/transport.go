@@ -4,13 +4,11 @@ import (
 	"cmp"
 	"context"
 	"net/http"
-	"net/textproto"
 	"strconv"
 
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials"
-	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/protoadapt"
@@ -31,21 +29,14 @@ var native = web.Native[*call]{Transport: request.Transport[*call]{
 	Size:        (*call).replySize,
 	Response:    (*call).response,
 	Respond:     (*call).respond,
-	Header:      func(c *call, name string) string { return c.own[name] },
-	SetHeader:   func(c *call, name, value string) { c.own[name] = value },
+	Header:      func(c *call, name string) string { return c.own.get(name) },
+	SetHeader:   func(c *call, name, value string) { c.own.set(name, value) },
 	Refuse:      (*call).refuse,
 	Messages:    (*call).messages,
 }}
 
 func originOf(ctx context.Context) request.Origin {
-	md, _ := metadata.FromIncomingContext(ctx)
-	origin := request.Origin{Header: make(map[string][]string, len(md))}
-	for key, values := range md {
-		isPseudoHeader := key == ":authority"
-		if !isPseudoHeader {
-			origin.Header[textproto.CanonicalMIMEHeaderKey(key)] = values
-		}
-	}
+	origin := request.Origin{Header: incomingHeader(ctx)}
 	if p, ok := peer.FromContext(ctx); ok && p.Addr != nil {
 		origin.Peer = p.Addr.String()
 	}
@@ -92,7 +83,7 @@ func (c *call) refuse(refusal *request.Refusal, requestID string) {
 	if refusal.RetryAfter > 0 {
 		details = append(details, &errdetails.RetryInfo{RetryDelay: durationpb.New(refusal.RetryAfter)})
 		// gRPC's own retries heed this trailer, and not RetryInfo.
-		c.own["Grpc-Retry-Pushback-Ms"] = strconv.FormatInt(refusal.RetryAfter.Milliseconds(), 10)
+		c.own.set("grpc-retry-pushback-ms", strconv.FormatInt(refusal.RetryAfter.Milliseconds(), 10))
 	}
 	plain := status.New(codes.Code(refusal.RPCCode()), cmp.Or(refusal.Detail, refusal.Code))
 	detailed, _ := plain.WithDetails(details...) // These two types always marshal.
