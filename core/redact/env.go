@@ -43,7 +43,7 @@ func (r *Redactor) AddEnvSecrets() []string {
 }
 
 func isEnvSecret(class keys.Class, value string) bool {
-	if !class.Is(keys.Secret) || class.Is(keys.Vague) || scan.Innocent(class, value) {
+	if !class.Is(keys.Secret) || class.Is(keys.Vague) || scan.Harmless(class, value) {
 		return false
 	}
 	value = strings.TrimSpace(value)

@@ -77,7 +77,7 @@ func (f Field) Sensitive() bool { return f.class.Is(keys.Sensitive) }
 // Hides reports whether the field's name causes this value to be masked. Unlike
 // [Field.Text], it calls no hook.
 func (f Field) Hides(value string) bool {
-	return f.Sensitive() && !f.r.engine.Masked(value) && !scan.Innocent(f.class, value)
+	return f.Sensitive() && !f.r.engine.Masked(value) && !scan.Harmless(f.class, value)
 }
 
 // Name redacts the field's name, which can be data when it is the key of a map.
@@ -155,7 +155,7 @@ func (f Field) sensitiveText(value string) (string, bool) {
 		}
 		w.out = r.finish(w.out[:0], w, "", value)
 		return string(w.out), true
-	case scan.Innocent(f.class, value):
+	case scan.Harmless(f.class, value):
 		return r.text(f.name, value)
 	}
 	return r.replace(DetectKey, value), true

@@ -30,45 +30,48 @@ var cardMatcher = matcher{
 }
 
 // issuers gives, for each card network, a range of leading digits and the
-// lengths that it issues, as bits.
+// lengths that it issues.
 var issuers = []struct {
-	low, high int // the first four digits
-	lengths   uint32
+	low, high string // the first four digits
+	lengths   []int
 }{
-	{4000, 4999, 1<<13 | 1<<16 | 1<<19}, // Visa
-	{5100, 5599, 1 << 16},               // Mastercard
-	{2221, 2720, 1 << 16},               // Mastercard
-	{3400, 3499, 1 << 15},               // American Express
-	{3700, 3799, 1 << 15},               // American Express
-	{3528, 3589, 1<<16 | 1<<19},         // JCB
-	{3000, 3059, 1<<14 | 1<<16},         // Diners Club
-	{3600, 3699, 1<<14 | 1<<16},         // Diners Club
-	{3800, 3999, 1<<14 | 1<<16},         // Diners Club
-	{2200, 2204, 1<<16 | 1<<19},         // Mir
-	{5000, 5099, 1<<16 | 1<<19},         // Maestro, Elo, Verve
-	{5600, 6999, 1<<16 | 1<<19},         // Discover, UnionPay, Maestro, RuPay
+	{"4000", "4999", []int{13, 16, 19}}, // Visa
+	{"5100", "5599", []int{16}},         // Mastercard
+	{"2221", "2720", []int{16}},         // Mastercard
+	{"3400", "3499", []int{15}},         // American Express
+	{"3700", "3799", []int{15}},         // American Express
+	{"3528", "3589", []int{16, 19}},     // JCB
+	{"3000", "3059", []int{14, 16}},     // Diners Club
+	{"3600", "3699", []int{14, 16}},     // Diners Club
+	{"3800", "3999", []int{14, 16}},     // Diners Club
+	{"2200", "2204", []int{16, 19}},     // Mir
+	{"5000", "5099", []int{16, 19}},     // Maestro, Elo, Verve
+	{"5600", "6999", []int{16, 19}},     // Discover, UnionPay, Maestro, RuPay
 }
 
-const maxCardDigits = 19
+const minCardDigits, maxCardDigits = 13, 19
 
-// isCard checks the issuer, length and Luhn sum of the digits in s.
+// isCard checks the issuer, length and Luhn sum of the digits in s, which begins with
+// at least four.
 func isCard(s string) bool {
-	n, sum := 0, 0
+	length, sum := 0, 0
 	for i := len(s) - 1; i >= 0; i-- {
-		if d := int(s[i] - '0'); d <= 9 {
-			if n&1 != 0 {
-				d = d*2%10 + d/5
-			}
-			n, sum = n+1, sum+d
+		if !is(s[i], digit) {
+			continue
 		}
+		d := int(s[i] - '0')
+		if length%2 == 1 { // Luhn doubles every second digit, and adds the digits of the result.
+			d = 2*d%10 + 2*d/10
+		}
+		sum += d
+		length++
 	}
 	if sum%10 != 0 {
 		return false
 	}
-	lead := int(s[0]-'0')*1000 + int(s[1]-'0')*100 + int(s[2]-'0')*10 + int(s[3]-'0')
 	for _, issuer := range issuers {
-		if issuer.low <= lead && lead <= issuer.high {
-			return issuer.lengths>>n&1 != 0
+		if issuer.low <= s[:4] && s[:4] <= issuer.high {
+			return slices.Contains(issuer.lengths, length)
 		}
 	}
 	return false
@@ -77,8 +80,9 @@ func isCard(s string) bool {
 // standsAlone reports whether s[start:end] is not part of a longer word or number.
 func standsAlone(s string, start, end int) bool {
 	before, after := at(s, start-1), at(s, end)
-	return !is(before, word) && !is(after, word) &&
-		(!is(before, dot|hyphen) || !is(at(s, start-2), alnum)) && (!is(after, dot|hyphen) || !is(at(s, end+1), digit))
+	continuesWord := is(before, word) || is(before, dot|hyphen) && is(at(s, start-2), alnum)
+	goesOn := is(after, word) || is(after, dot|hyphen) && is(at(s, end+1), digit)
+	return !continuesWord && !goesOn
 }
 
 // card masks all but the last four digits of a card number at p.
@@ -92,7 +96,7 @@ func (l *line) card(p int) {
 		l.groupedCard(p)
 		return
 	}
-	if end-p < 13 || !standsAlone(s, p, end) || at(s, p-1) == '-' || !isCard(s[p:end]) {
+	if end-p < minCardDigits || !standsAlone(s, p, end) || at(s, p-1) == '-' || !isCard(s[p:end]) {
 		return
 	}
 	// One random number in ten passes the checksum, so the name decides. Most
@@ -110,29 +114,39 @@ func (l *line) trackOne(p int) {
 	const maxTrackLen = 79
 	s, start := l.s, p+len("%B")
 	end := skipAtMost(s, start, maxCardDigits, digit)
-	if !begins(s, p, "%B") || end-start < 13 || at(s, end) != '^' || !isCard(s[start:end]) {
+	if !begins(s, p, "%B") || end-start < minCardDigits || at(s, end) != '^' || !isCard(s[start:end]) {
 		return
 	}
 	l.mask(start, index(s[:untilAtMost(s, end, maxTrackLen, control|quote)], end, '?'), Card)
 }
 
-// groupedCard handles 4-4-4-4, 4-4-4-4-3, 4-6-5 and 4-6-4.
+// cardLayouts are the lengths of the groups in which card numbers are printed.
+var cardLayouts = [][]int{{4, 4, 4, 4}, {4, 4, 4, 4, 3}, {4, 6, 5}, {4, 6, 4}}
+
+// groupedCard masks a card number at p that is written in groups.
 func (l *line) groupedCard(p int) {
-	s, sep := l.s, at(l.s, p+4)
-	for _, groups := range [...]string{"\x04\x04\x04", "\x04\x04\x04\x03", "\x06\x05", "\x06\x04"} {
-		end := p + 4
-		for i := 0; i < len(groups) && end > 0; i++ {
-			if next := end + 1 + int(groups[i]); at(s, end) == sep && skipAtMost(s, end+1, 7, digit) == next {
-				end = next
-			} else {
-				end = 0
-			}
-		}
-		if end > 0 && standsAlone(s, p, end) && isCard(s[p:end]) {
+	for _, layout := range cardLayouts {
+		end, ok := layoutEnd(l.s, p, layout)
+		if ok && standsAlone(l.s, p, end) && isCard(l.s[p:end]) {
 			l.star(p, end, 0, 4, Card, 0)
 			return
 		}
 	}
+}
+
+// layoutEnd returns the end of the groups of digits at s[start], if they have these
+// lengths and the same separator. The caller has checked the first group.
+func layoutEnd(s string, start int, layout []int) (end int, ok bool) {
+	end = start + layout[0]
+	separator := at(s, end)
+	for _, length := range layout[1:] {
+		next := end + 1 + length
+		if at(s, end) != separator || skipAtMost(s, end+1, length+1, digit) != next {
+			return 0, false
+		}
+		end = next
+	}
+	return end, true
 }
 
 var (
@@ -215,14 +229,16 @@ func wordStart(s string, end int) int {
 // MayMask reports whether a built-in detector could mask n for its digits alone.
 // It rules out Unix times in any unit, which begin with 1.
 func (e *Engine) MayMask(n uint64) bool {
-	if n < 2e12 || e.on.Has(NationalID) {
-		return n >= 2e12
+	const smallestCard = 2e12
+	if n < smallestCard {
+		return false
 	}
-	for n >= 1e3 {
-		n /= 1e3
+	if e.on.Has(NationalID) {
+		return true
 	}
-	for n >= 10 {
-		n /= 10
+	first := n / 1e12
+	for first >= 10 {
+		first /= 10
 	}
-	return n >= 2 && n <= 6
+	return 2 <= first && first <= 6
 }

@@ -13,7 +13,10 @@ type unfinished struct {
 }
 
 func (u *unfinished) reset() {
-	u.carry.kind, u.objects.count, u.insert.phase, u.framed = closed, 0, outsideInsert, false
+	u.carry.kind = closed
+	u.objects.count = 0
+	u.insert.phase = outsideInsert
+	u.framed = false
 }
 
 // idle reports whether the next line can be read on its own.

@@ -22,9 +22,16 @@ func isWideMark(s string, i int) bool {
 	if i < 0 || i+wideLen > len(s) || !is(s[i], wideLead) {
 		return false
 	}
-	r, _ := utf8.DecodeRuneInString(s[i:])
-	return '\u3000' <= r && r <= '\u3002' || '\u3008' <= r && r <= '\u3011' || '‘' <= r && r <= '”' ||
-		'！' <= r && r <= '／' || '：' <= r && r <= '？' || r == '［' || r == '］' || '｛' <= r && r <= '｝'
+	switch r, _ := utf8.DecodeRuneInString(s[i:]); {
+	case '\u3000' <= r && r <= '。', '〈' <= r && r <= '】': // CJK punctuation
+		return true
+	case '‘' <= r && r <= '”':
+		return true
+	case '！' <= r && r <= '／', '：' <= r && r <= '？', '｛' <= r && r <= '｝': // full-width forms
+		return true
+	default:
+		return r == '［' || r == '］'
+	}
 }
 
 // endsWideValue reports whether the mark at s[i] ends a bare value. A password

@@ -54,7 +54,10 @@ var commandMatcher = matcher{
 // later word of its line.
 func mayHaveFlag(s string, p int) bool {
 	const reach = 512
-	if c, end := commandAt(s, p); c == nil || !is(at(s, end), blank|quote) && at(s, end) != '\\' || begins(s, end, `":`) {
+	c, nameEnd := commandAt(s, p)
+	endsWord := is(at(s, nameEnd), blank|quote) || at(s, nameEnd) == '\\'
+	isJSONName := begins(s, nameEnd, `":`)
+	if c == nil || !endsWord || isJSONName {
 		return false
 	}
 	near := s[:min(len(s), p+reach)]
@@ -105,7 +108,8 @@ func (l *line) quotedCommand(content string, str quoted) {
 	}
 	name := strings.LastIndexByte(content, '/') + 1
 	if c, end := commandAt(content, name); c != nil && end == len(content) {
-		l.spend(l.commandArguments(c, argumentList{l: l, pos: str.end + 1, quoted: true}) - str.end)
+		readTo := l.commandArguments(c, argumentList{l: l, pos: str.end + 1, quoted: true})
+		l.spend(readTo - str.end)
 	}
 }
 
@@ -145,17 +149,26 @@ func (c *command) valueIn(s string, arg span) (span, bool) {
 	text := s[arg.start:arg.end]
 	for _, flag := range c.flags {
 		isShort := len(flag) == len("-u")
-		isLastOfGroup := isShort && c.pair && len(text) > 2 && len(text) < 8 && text[0] == '-' && all(text[1:], letter) && text[len(text)-1] == flag[1]
-		switch rest, ok := strings.CutPrefix(text, flag); {
-		case isLastOfGroup: // -sSu
+		if isShort && c.pair && endsFlagGroup(text, flag[1]) {
 			return span{arg.end, arg.end}, true
-		case ok && at(rest, 0) == '=' && !c.joined:
+		}
+		rest, ok := strings.CutPrefix(text, flag)
+		switch {
+		case !ok:
+		case at(rest, 0) == '=' && !c.joined:
 			return span{arg.start + len(flag) + 1, arg.end}, true
-		case ok && (rest == "" || isShort && (!c.subcommand || LooksLikeSecret(rest))):
+		case rest == "", isShort && (!c.subcommand || LooksLikeSecret(rest)):
 			return span{arg.start + len(flag), arg.end}, true
 		}
 	}
 	return span{}, false
+}
+
+// endsFlagGroup reports whether arg is several short flags, of which flag is the last: -sSu.
+func endsFlagGroup(arg string, flag byte) bool {
+	const maxFlags = 6
+	flags, ok := strings.CutPrefix(arg, "-")
+	return ok && len(flags) >= 2 && len(flags) <= maxFlags && all(flags, letter) && flags[len(flags)-1] == flag
 }
 
 func isCommand(arg string) bool {
@@ -225,7 +238,8 @@ func (l *line) shellWord(i int) (span, int) {
 func (l *line) readFlag(m mention) bool {
 	s := l.s
 	before := at(s, m.start-1)
-	if m.quoted() || m.name[0] != '-' || at(s, m.end) != ' ' || !is(before, space|opener) && before != '=' {
+	isWholeWord := at(s, m.end) == ' ' && (is(before, space|opener) || before == '=')
+	if m.quoted() || m.name[0] != '-' || !isWholeWord {
 		return false
 	}
 	i := skipAtMost(s, m.end, maxGap, blank)
@@ -234,7 +248,7 @@ func (l *line) readFlag(m mention) bool {
 	}
 	value, end := l.shellWord(i)
 	text := s[value.start:value.end]
-	if value.start == i && flagProse.has(text) || Innocent(m.class, text) {
+	if value.start == i && flagProse.has(text) || Harmless(m.class, text) {
 		return true // "flag --password is required"
 	}
 	l.mask(value.start, value.end, Command)

@@ -57,7 +57,8 @@ func Switchable() []Detector {
 	var seen Detectors
 	for _, m := range matchers {
 		if builtin[m.detector].availability != alwaysOn && !seen.Has(m.detector) {
-			list, seen = append(list, m.detector), seen.With(m.detector)
+			list = append(list, m.detector)
+			seen = seen.With(m.detector)
 		}
 	}
 	return list

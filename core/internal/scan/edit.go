@@ -31,6 +31,7 @@ const (
 // mask hides l.s[start:end], unless that is hidden already.
 func (l *line) mask(start, end int, d Detector) { l.maskAs(start, end, d, 0) }
 
+// maskAs is mask for a replacement that needs quotes around it. See edit.quotes.
 func (l *line) maskAs(start, end int, d Detector, quotes uint8) {
 	value := l.s[start:end]
 	if l.Masked(value) || l.maskEnd(l.s, start) > end {
@@ -45,9 +46,11 @@ func (l *line) maskAs(start, end int, d Detector, quotes uint8) {
 	l.edits = append(l.edits, e)
 }
 
-// finish marks the last edit, if it is the one at start, as final.
-func (l *line) finish(start int) {
-	if last := len(l.edits) - 1; last >= 0 && l.edits[last].start == l.base+start {
+// markFinal marks the last edit, if it is the one at start, as final. Another mask than
+// the default can hold any punctuation, so its edits are never final.
+func (l *line) markFinal(start int) {
+	last := len(l.edits) - 1
+	if last >= 0 && l.edits[last].start == l.base+start {
 		l.edits[last].final = l.masker.mask == DefaultMask
 	}
 }
@@ -70,7 +73,10 @@ func (l *line) star(start, end, head, tail int, d Detector, quotes uint8) {
 			}
 		}
 	}
-	l.edits = append(l.edits, edit{l.base + start, l.base + end, from, len(l.texts), starred, quotes, d, false})
+	l.edits = append(l.edits, edit{
+		start: l.base + start, end: l.base + end, textStart: from, textEnd: len(l.texts),
+		kind: starred, quotes: quotes, detector: d,
+	})
 }
 
 func countDigits(s string) int {
@@ -104,7 +110,10 @@ func (sc *Scanner) merge(first int) {
 		case last.kind == dropped:
 			last.end = max(last.end, e.end)
 		case e.end > last.end || last.kind == starred && e.kind != starred:
-			last.end, last.kind, last.quotes = max(last.end, e.end), masked, max(last.quotes, e.quotes)
+			// Neither replacement stands for the joined range, so it gets the plain mask.
+			last.kind = masked
+			last.end = max(last.end, e.end)
+			last.quotes = max(last.quotes, e.quotes)
 		}
 	}
 	sc.edits = sc.edits[:first+len(kept)]
@@ -115,7 +124,8 @@ func (sc *Scanner) apply(dst []byte, text string) []byte {
 	done := 0
 	for i := range sc.edits {
 		e := &sc.edits[i]
-		dst = appendQuote(append(dst, text[done:e.start]...), e.quotes)
+		dst = append(dst, text[done:e.start]...)
+		dst = appendQuote(dst, e.quotes)
 		switch e.kind {
 		case masked:
 			dst = append(dst, sc.mask...)
@@ -123,11 +133,13 @@ func (sc *Scanner) apply(dst []byte, text string) []byte {
 			dst = append(dst, sc.texts[e.textStart:e.textEnd]...)
 		case dropped:
 		}
-		dst, done = appendQuote(dst, e.quotes), e.end
+		dst = appendQuote(dst, e.quotes)
+		done = e.end
 	}
 	return append(dst, text[done:]...)
 }
 
+// appendQuote appends a quote that is escaped for its level: ", \", \\\" and so on.
 func appendQuote(dst []byte, level uint8) []byte {
 	if level == 0 {
 		return dst

@@ -11,35 +11,43 @@ import (
 func (l *line) jsonValue(i int, class keyClass) bool {
 	s := l.s
 	i = skip(s, i, space)
-	if i == len(s) {
+	switch {
+	case i == len(s):
 		l.carry = carry{kind: beforeValue, class: class, column: marginOf(s, true).column}
 		return true
-	}
-	switch end := scalarEnd(s, i); {
 	case s[i] == '"':
-		end = nextQuote(s, i+1, '"')
-		if after := at(s, end+1); !is(after, space|closer|divider) {
-			return false
-		}
-		if class.Is(keys.Phone) {
-			l.phoneValue(i+1, end, false)
-		} else if !Innocent(class, s[i+1:end]) {
-			l.maskString(i+1, end)
-			l.finish(i + 1)
-			l.hide(i, min(end+1, len(s)))
-		}
+		return l.jsonString(i, class)
 	case s[i] == '{' || s[i] == '[':
 		return l.jsonBrackets(i, class)
-	case end == i:
-		return false
-	case !is(s[end-1], digit) || class.Is(keys.Counted):
-	case class.Is(keys.Qualified) && Innocent(class, s[i:end]):
+	}
+	end := scalarEnd(s, i)
+	isNumber := end > i && is(s[end-1], digit)
+	switch {
+	case !isNumber || class.Is(keys.Counted):
+	case class.Is(keys.Qualified) && Harmless(class, s[i:end]):
 	case class.Is(keys.Phone):
 		l.phoneValue(i, end, true)
 	default:
 		l.maskAs(i, end, Key, 1)
-		l.finish(i)
+		l.markFinal(i)
 		l.hide(i, end)
+	}
+	return end > i
+}
+
+// jsonString is jsonValue for the string whose opening quote is at l.s[q].
+func (l *line) jsonString(q int, class keyClass) bool {
+	s := l.s
+	start, end := q+1, nextQuote(s, q+1, '"')
+	if !is(at(s, end+1), space|closer|divider) {
+		return false
+	}
+	if class.Is(keys.Phone) {
+		l.phoneValue(start, end, false)
+	} else if !Harmless(class, s[start:end]) {
+		l.maskString(start, end)
+		l.markFinal(start)
+		l.hide(q, min(end+1, len(s)))
 	}
 	return true
 }
@@ -54,17 +62,20 @@ func (l *line) maskString(start, end int) {
 	}
 	e := &l.edits[first]
 	e.textStart = len(l.texts)
-	l.texts = l.appendPseudonym(l.texts, l.undo(l.s[start:end], escapes))
+	l.texts = l.appendPseudonym(l.texts, l.decodeText(l.s[start:end], escapes))
 	e.textEnd = len(l.texts)
 }
 
+// jsonBrackets is jsonValue for the object or array that begins at l.s[i].
 func (l *line) jsonBrackets(i int, class keyClass) bool {
 	s := l.s
 	first := at(s, skip(s, i+1, space))
-	if l.maskEnd(s, i) > i || s[i] == '[' && is(at(s, i+2), letter) && first == ']' {
-		return false // a mask, or Go's []string{...}
+	isGoSlice := s[i] == '[' && first == ']' && is(at(s, i+2), letter) // []string{...}
+	if isGoSlice || l.maskEnd(s, i) > i {
+		return false
 	}
-	if class.Is(keys.Vague) || class.Is(keys.Counted) && (s[i] == '{' || is(first, digit)) {
+	isReport := class.Is(keys.Counted) && (s[i] == '{' || is(first, digit)) // "tokens": {"in": 3}
+	if isReport || class.Is(keys.Vague) {
 		return true
 	}
 	var b brackets
@@ -99,13 +110,21 @@ const (
 func (l *line) isJSON() bool {
 	if l.shape == unread {
 		l.shape = textLine
-		if !l.inner && onlyJSON(l.s) && (oneOf(l.last, "[,:") || is(at(l.s, 0), blank) || strings.ContainsAny(l.s, `[]{}",:`)) {
+		if !l.inner && onlyJSON(l.s) && l.hasJSONContext() {
 			l.shape = jsonLine
 		}
 	}
 	return l.shape == jsonLine
 }
 
+// hasJSONContext reports whether the line has JSON's punctuation, is indented, or
+// follows a line after which JSON expects a value.
+func (l *line) hasJSONContext() bool {
+	return oneOf(l.last, "[,:") || is(at(l.s, 0), blank) || strings.ContainsAny(l.s, `[]{}",:`)
+}
+
+// onlyJSON reports whether s has only JSON's tokens, with punctuation between any two
+// scalars. It does not match brackets, since s can be one line of a longer document.
 func onlyJSON(s string) bool {
 	for i, afterScalar := 0, false; i < len(s); {
 		c := s[i]

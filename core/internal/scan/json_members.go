@@ -33,7 +33,7 @@ func (e *Engine) SecretMembers(dst []valueset.Span, s string, first Hit, local *
 		case !isSimple:
 			return dst, false
 		case e.Masked(text):
-		case Innocent(class, text) || e.maskEnd(text, 0) > 0:
+		case Harmless(class, text) || e.maskEnd(text, 0) > 0:
 			return dst, false
 		default:
 			dst = append(dst, value)

@@ -27,26 +27,32 @@ var jwtStarts = []string{"eyJ", "eyAi", "ewog"}
 // jwt masks a JSON Web Token, signed or encrypted: three or five dotted parts,
 // of which the first is a JSON object in base64.
 func (l *line) jwt(p int) (readTo int) {
+	const minHeader, minLaterPart, maxDots = 12, 7, 4
 	s := l.s
-	if is(at(s, p-1), alnum) || !slices.ContainsFunc(jwtStarts, func(start string) bool { return begins(s, p, start) }) {
+	beginsHere := func(start string) bool { return begins(s, p, start) }
+	if is(at(s, p-1), alnum) || !slices.ContainsFunc(jwtStarts, beginsHere) {
 		return p
 	}
-	end := skip(s, p, base64URL)
-	if end-p < 12 {
-		return end
+	headerEnd := skip(s, p, base64URL)
+	if headerEnd-p < minHeader {
+		return headerEnd
 	}
-	dots, header := 0, end
-	for ; dots < 4 && at(s, skipAtMost(s, end, 2, base64Sign)) == '.'; dots++ {
-		next := skip(s, skipAtMost(s, end, 2, base64Sign)+1, base64URL)
-		if dots >= 2 && next-end < 8 {
+	end, dots := headerEnd, 0
+	for ; dots < maxDots; dots++ {
+		afterPadding := skipAtMost(s, end, 2, base64Sign)
+		if at(s, afterPadding) != '.' {
 			break
+		}
+		next := skip(s, afterPadding+1, base64URL)
+		if dots >= 2 && next-end-1 < minLaterPart {
+			break // The dot ends a sentence, or begins a file's extension.
 		}
 		end = next
 	}
 	// A token that was cut short still holds its claims.
-	if dots >= 2 || begins(s, header, ".eyJ") {
+	if dots >= 2 || begins(s, headerEnd, ".eyJ") {
 		l.mask(p, end, JWT)
 		return end
 	}
-	return header
+	return headerEnd
 }

@@ -22,10 +22,8 @@ var keyMatcher = matcher{
 
 type keyClass = keys.Class
 
-const (
-	// maxGap is the most blanks that can stand around a separator.
-	maxGap = 64
-)
+// maxGap is the most blanks that can stand around a separator.
+const maxGap = 64
 
 // field is a sensitive name and its separator, in any syntax but JSON.
 type field struct {
@@ -82,11 +80,16 @@ func keyTriggers(e *Engine) []trigger {
 // noteShortEndings records the last two letters of each word whose trigger needs a
 // byte after it.
 func (e *Engine) noteShortEndings() {
+	if e.allTags&tagKey == 0 {
+		return
+	}
 	for _, a := range e.classifier.Anchors() {
-		if w := a.Word + "s"; a.Short() && a.Next == "" && len(a.Word) > 1 && e.allTags&tagKey != 0 {
-			e.shortEndings[w[len(w)-3]%32] |= 1 << (w[len(w)-2] % 32)
-			e.shortEndings[w[len(w)-2]%32] |= 1 << ('s' % 32)
+		if !a.Short() || a.Next != "" || len(a.Word) < 2 {
+			continue
 		}
+		last, beforeLast := a.Word[len(a.Word)-1], a.Word[len(a.Word)-2]
+		e.shortEndings[beforeLast%32] |= 1 << (last % 32)
+		e.shortEndings[last%32] |= 1 << ('s' % 32) // the plural
 	}
 }
 
@@ -123,15 +126,18 @@ func nameStart(s string, end, floor int) int {
 }
 
 // mayBeKey reports whether the name that holds s[p] may be sensitive and have a
-// value. It turns away cache_key and "Failed password for root".
+// value. It turns away cache_key and "Failed password for root". When it cannot
+// tell from a few bytes around the name, it says yes, and the matcher decides.
 func mayBeKey(e *Engine, s string, p int) bool {
 	const asciiName = base64URL | dot
 	start, end := skipBack(s, p, p-keys.MaxLen, asciiName), skipAtMost(s, p, keys.MaxLen, asciiName)
 	before, after := at(s, start-1), at(s, end)
-	if end-start >= keys.MaxLen || before == '\\' || is(before, nonASCII) || is(after, nonASCII) || is(s[p], nonASCII) {
+	touchesOtherScript := is(before|after|s[p], nonASCII)
+	if end-start >= keys.MaxLen || before == '\\' || touchesOtherScript {
 		return true
 	}
-	following := s[min(end+1, len(s)):skipAtMost(s, min(end+1, len(s)), 16, alnum)]
+	next := min(end+1, len(s))
+	following := s[next:skipAtMost(s, next, 16, alnum)]
 	if e.classifier.Continues(following) {
 		return true
 	}
@@ -141,21 +147,15 @@ func mayBeKey(e *Engine, s string, p int) bool {
 	case e.endsPhrase(s, start, end, class):
 		return true
 	case !class.Is(keys.Sensitive):
-		mayHeadTable := (after == ']' || is(after, quote)) && has(name, dot)
-		return mayHeadTable || class.Is(keys.Lead) && opensGroup(s, end) && isGroupName(name) || followsGroupName(s, start)
+		return mayBePartOfName(s, start, end, class)
 	case after == '/':
 		return false
-	case after == ' ':
-		next := end + 1 + len(following)
-		isPlainWord := following != "" && all(following, letter) && (is(at(s, next), space) || at(s, next) == '.')
-		if !isPlainWord || sqlOperators.has(following) || is(at(s, next+1), quote) {
-			return true
-		}
-	case after == ';' || after == ')' || is(after, control):
-	default:
+	case !isFollowedByProse(s, end, following):
 		return true
 	}
-	if name[0] == '-' || oneOf(before, "<(,") || class.Is(keys.Code) || isValueOrElement(s, start) {
+	// What is left is a sensitive name with no separator, which a reader may know.
+	isFlagOrListed := name[0] == '-' || oneOf(before, "<(,")
+	if isFlagOrListed || class.Is(keys.Code) || isValueOrElement(s, start) {
 		return true
 	}
 	if class.Is(keys.Vague | keys.Qualified | keys.Generated) {
@@ -163,6 +163,26 @@ func mayBeKey(e *Engine, s string, p int) bool {
 	}
 	_, _, hasValue := valueInSentence(s, start, end, class)
 	return hasValue
+}
+
+// mayBePartOfName reports whether s[start:end], which is not sensitive by itself, may be
+// the heading of a TOML table, or make a sensitive name with its group or its member.
+func mayBePartOfName(s string, start, end int, class keyClass) bool {
+	name, after := s[start:end], at(s, end)
+	mayHeadTable := (after == ']' || is(after, quote)) && has(name, dot)
+	namesGroup := class.Is(keys.Lead) && opensGroup(s, end) && isGroupName(name)
+	return mayHeadTable || namesGroup || followsGroupName(s, start)
+}
+
+// isFollowedByProse reports whether the name that ends at s[end] ends a clause, or is
+// followed by an ordinary word. That word, if there is one, is given as following.
+func isFollowedByProse(s string, end int, following string) bool {
+	if after := at(s, end); after != ' ' {
+		return after == ';' || after == ')' || is(after, control)
+	}
+	next := end + 1 + len(following)
+	isPlainWord := following != "" && all(following, letter) && (is(at(s, next), space) || at(s, next) == '.')
+	return isPlainWord && !sqlOperators.has(following) && !is(at(s, next+1), quote)
 }
 
 // endsPhrase reports whether the words before the name s[start:end] make it
@@ -265,7 +285,10 @@ func (l *line) nameEndingAt(end int) (start int, class keyClass) {
 			break
 		}
 		start = skipBack(s, gap, floor, letter|nonASCII)
-		if before := at(s, start-1); start == gap || oneOf(before, "_/") || is(before, digit) || before == '=' && at(s, end) == '=' {
+		before := at(s, start-1)
+		endsLongerWord := oneOf(before, "_/") || is(before, digit)
+		isValueOfField := before == '=' && at(s, end) == '=' // kind=api key=7
+		if start == gap || endsLongerWord || isValueOfField {
 			break
 		}
 		class = l.Keys.Class(s[start:end])

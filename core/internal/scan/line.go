@@ -21,9 +21,9 @@ type line struct {
 	cursor
 	readTo [maxMatchers]int32 // by tag, what each matcher last returned
 	memo
-	// handOver is a carry from a value that was masked out of turn. It takes
+	// pendingCarry is a carry from a value that was masked out of turn. It takes
 	// effect when the line ends. See pairMember.
-	handOver carry
+	pendingCarry carry
 	// earlierArguments is how many arguments were sensitive before this line.
 	earlierArguments int
 	// nested is the state for the texts inside this line.
@@ -94,7 +94,7 @@ func (l *line) reset(sc *Scanner, in scope, text string, start, end int) {
 	l.s, l.text, l.offset = s, text, start
 	l.ending = min(end+1, len(text)) - start - len(s)
 	l.cursor, l.memo, l.readTo = cursor{}, memo{}, [maxMatchers]int32{}
-	l.handOver.kind, l.earlierArguments = closed, sc.arguments.count
+	l.pendingCarry.kind, l.earlierArguments = closed, sc.arguments.count
 }
 
 // nestedScope returns the scope for a new text inside the line.
@@ -150,8 +150,8 @@ func (l *line) finishLine() {
 	if l.arguments.count > l.earlierArguments {
 		l.pairArguments()
 	}
-	if l.handOver.kind != closed {
-		l.carry = l.handOver
+	if l.pendingCarry.kind != closed {
+		l.carry = l.pendingCarry
 	}
 	if !l.idle() && !l.framed {
 		l.framed = frameEnd(l.s) > 0

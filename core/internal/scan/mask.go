@@ -58,7 +58,9 @@ func (m *masker) appendPseudonym(dst []byte, value string) []byte {
 	h := m.hashers.Get().(*hasher)
 	h.mac.Reset()
 	h.mac.Write(bytesOf(value))
-	dst = hexenc.AppendEncode(append(dst, m.head...), h.mac.Sum(h.sum[:0])[:pseudonymLen/2])
+	sum := h.mac.Sum(h.sum[:0])
+	dst = append(dst, m.head...)
+	dst = hexenc.AppendEncode(dst, sum[:pseudonymLen/2])
 	m.hashers.Put(h)
 	return append(dst, m.tail...)
 }
@@ -68,9 +70,12 @@ func (m *masker) maskEnd(s string, i int) int {
 	if c := at(s, i); c != m.mask[0] && c != DefaultMask[0] {
 		return i
 	}
-	if digits := i + len(m.head); begins(s, i, m.head) && skipAtMost(s, digits, pseudonymLen, hex) == digits+pseudonymLen &&
-		begins(s, digits+pseudonymLen, m.tail) {
-		return digits + pseudonymLen + len(m.tail)
+	if begins(s, i, m.head) {
+		digits := i + len(m.head)
+		end := skipAtMost(s, digits, pseudonymLen, hex)
+		if end-digits == pseudonymLen && begins(s, end, m.tail) {
+			return end + len(m.tail)
+		}
 	}
 	if begins(s, i, m.mask) {
 		return i + len(m.mask)

@@ -370,8 +370,8 @@ func (l *line) replay(o object, m member, start int) {
 		} else {
 			earlier.resumeUnfinished()
 		}
-		if earlier.handOver.kind != closed {
-			in.carry = earlier.handOver
+		if earlier.pendingCarry.kind != closed {
+			in.carry = earlier.pendingCarry
 		}
 		l.leave(earlier)
 		if !l.spend(end - start) {

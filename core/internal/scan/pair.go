@@ -61,7 +61,7 @@ func (l *line) pairText(class keyClass, start, end int, d Detector) {
 	case start >= end:
 	case class.Is(keys.Phone):
 		l.phoneValue(start, end, false)
-	case !Innocent(class, l.s[start:end]):
+	case !Harmless(class, l.s[start:end]):
 		if class.Is(keys.Header) {
 			start = schemeEnd(l.s[:end], start)
 		}
@@ -109,7 +109,7 @@ func (l *line) pairMember(m member, class keyClass) (end int) {
 		l.fieldValue(f)
 	}
 	if l.carry.kind != closed {
-		l.handOver = l.carry
+		l.pendingCarry = l.carry
 	}
 	end = max(l.hiddenTo, l.phonesTo, m.sep+1)
 	l.cursor, l.carry = scanned, open

@@ -79,7 +79,7 @@ func (sc *Scanner) findPatterns(text string, in scope) {
 			}
 			start += len(s)
 		}
-		sc.fit(text, in, Patterns+Detector(i))
+		sc.maskSpans(text, in, Patterns+Detector(i))
 	}
 }
 

@@ -20,7 +20,8 @@ const (
 	pemEnd   = "-----END "
 	// minBodyLine is the length from which a run of base64 is taken for a line of
 	// the key wherever it stands.
-	minBodyLine = 40
+	minBodyLine      = 40
+	standardBodyLine = 64
 	// maxOtherLines is how many lines in a row, from other programs or of a key's
 	// own headers, can stand between two lines of its body.
 	maxOtherLines = 8
@@ -50,7 +51,9 @@ func (l *line) privateKey(p int) (readTo int) {
 	for end < len(s) && !begins(s, end, "-----") && (is(s[end], base64Std|blank|hyphen) || oneOf(s[end], ":,#")) {
 		end++ // rsyslog writes a line break as #012.
 	}
-	if end-start >= 16 && (begins(s, end, pemEnd) || skip(s, start, base64Std)-start >= 16) {
+	const minBody = 16
+	beginsWithBase64 := skip(s, start, base64Std)-start >= minBody
+	if end-start >= minBody && (beginsWithBase64 || begins(s, end, pemEnd)) {
 		l.mask(start, skipBack(s, end, start, blank), PrivateKey)
 		l.hide(start, end)
 		return end
@@ -133,7 +136,7 @@ func (l *line) maskBodyLines(open *carry, from, to int) (found bool) {
 			continue
 		}
 		text := s[i:end]
-		isFull := len(text) >= minBodyLine && has(text, uppercase) && !isIdentifier(text) || len(text) == 64
+		isFull := len(text) == standardBodyLine || len(text) >= minBodyLine && has(text, uppercase) && !isIdentifier(text)
 		endsText := is(at(s, end), control|quote) || at(s, end) == '\\' || open.lead.bytes[0] == '='
 		isLast := !isFull && len(text)%4 == 0 && open.lead == leadAt(s, i) && endsText && at(s, end+1) != ':'
 		if (isFull || isLast) && numberEnd(text, 0) < len(text) && !isAbsent(text) {
@@ -157,17 +160,24 @@ func bodyLineEnd(s string, i int) int {
 			i += len(`\/`)
 		case beginsFold(s, i, `\u002b`):
 			i += len(`\u002b`)
+		case i == start:
+			return i
 		default:
-			padded := i
-			for i > start && padded < i+2 && at(s, padded) == '=' {
-				padded++
-			}
-			if is(at(s, padded), alnum|slash) || at(s, padded) == '+' || at(s, padded) == '"' && is(at(s, padded+1), alnum) {
-				return i // a label: msg=
-			}
-			return padded
+			return paddingEnd(s, i)
 		}
 	}
+}
+
+// paddingEnd returns the end of the padding of base64 at s[i]. If a value follows the
+// sign, as in msg=..., it is no padding.
+func paddingEnd(s string, i int) int {
+	end := skipAtMost(s, i, 2, equals)
+	next := at(s, end)
+	beginsString := next == '"' && is(at(s, end+1), alnum)
+	if is(next, alnum|slash) || next == '+' || beginsString {
+		return i
+	}
+	return end
 }
 
 // isPEMBody reports whether a line is base64 or a header of an encrypted key.

@@ -67,16 +67,18 @@ var nationalIDMatcher = matcher{
 
 // email masks the address whose @ is at p.
 func (l *line) email(p int) {
+	const maxLocalPart, maxDomain = 64, 255
 	s, start := l.s, p
-	for start > max(0, p-64) && (is(s[start-1], nameChar) || s[start-1] == '+') {
+	for start > max(0, p-maxLocalPart) && (is(s[start-1], nameChar) || s[start-1] == '+') {
 		start--
 	}
 	start = skip(s[:p], start, dot)
-	end := skipBack(s, skipAtMost(s, p+1, 255, alnum|hyphen|dot|nonASCII), p+1, dot|hyphen)
-	top := skipBack(s, end, p+1, letter|nonASCII)
-	// Not the user of a URL or of a Git remote.
-	inURL := begins(s, start-2, "//") || at(s, end) == ':' && is(at(s, end+1), alnum) || at(s, start-1) == ':' && at(s, end) == '/'
-	if start < p && end-top >= 2 && top > p+2 && s[top-1] == '.' && !inURL {
+	end := skipBack(s, skipAtMost(s, p+1, maxDomain, alnum|hyphen|dot|nonASCII), p+1, dot|hyphen)
+	topLevel := skipBack(s, end, p+1, letter|nonASCII)
+	hasDomain := end-topLevel >= 2 && topLevel > p+2 && s[topLevel-1] == '.'
+	inURL := begins(s, start-2, "//") || at(s, start-1) == ':' && at(s, end) == '/'
+	inGitRemote := at(s, end) == ':' && is(at(s, end+1), alnum)
+	if start < p && hasDomain && !inURL && !inGitRemote {
 		l.mask(start, end, Email)
 	}
 }
@@ -106,14 +108,22 @@ func (l *line) address(p int) (readTo int) {
 		l.mask(from, to, IP)
 		return end
 	}
-	for i := start; i < end; {
-		next := max(skip(s[:end], i, digit|dot), i+1)
-		if to := skipBack(s, next, i, dot); !is(at(s, i-1), word) && !is(at(s, to), word) && isIPv4(s[i:to]) {
-			l.mask(i, to, IP)
-		}
-		i = next
-	}
+	l.ipv4Addresses(start, end)
 	return end
+}
+
+// ipv4Addresses masks the IPv4 addresses in l.s[start:end].
+func (l *line) ipv4Addresses(start, end int) {
+	s := l.s
+	for from := start; from < end; {
+		next := max(skip(s[:end], from, digit|dot), from+1)
+		to := skipBack(s, next, from, dot)
+		isInWord := is(at(s, from-1), word) || is(at(s, to), word)
+		if !isInWord && isIPv4(s[from:to]) {
+			l.mask(from, to, IP)
+		}
+		from = next
+	}
 }
 
 func isIPv4(s string) bool {
@@ -150,34 +160,46 @@ func isIPv6(s string) bool {
 	return groups == 8 && len(s) != len("00:11:22:33:44:55:66:77")
 }
 
-// iban masks an account number that passes the ISO 7064 mod-97 check.
+// iban masks an account number that passes the ISO 7064 mod-97 check. The check reads
+// the account first and the country and check digits last. Words can follow a number
+// that is written in groups, so the longest number that passes is taken.
 func (l *line) iban(p int) {
+	const headLen, groupLen, minLen, maxLen = 4, 4, 15, 34
 	s := l.s
-	if skipAtMost(s, p, 3, uppercase) != p+2 || skipAtMost(s, p+2, 2, digit) != p+4 {
+	if skipAtMost(s, p, 3, uppercase) != p+2 || skipAtMost(s, p+2, 2, digit) != p+headLen {
 		return
 	}
-	step := func(rest int, c byte) int {
-		if is(c, digit) {
-			return (rest*10 + int(c-'0')) % 97
-		}
-		return (rest*100 + int(c-'A') + 10) % 97
-	}
-	rest, n, end := 0, 4, 0
-	for i := p + 4; n < 34; i++ {
-		if at(s, i) == ' ' && n%4 == 0 && s[p+4] == ' ' {
+	head, isGrouped := s[p:p+headLen], at(s, p+headLen) == ' '
+	remainder, end := 0, 0
+	for i, length := p+headLen, headLen; length < maxLen; i++ {
+		if isGrouped && length%groupLen == 0 && at(s, i) == ' ' {
 			i++
 		}
 		if !is(at(s, i), uppercase|digit) {
 			break
 		}
-		rest, n = step(rest, s[i]), n+1
-		if n >= 15 && !is(at(s, i+1), word) && step(step(step(step(rest, s[p]), s[p+1]), s[p+2]), s[p+3]) == 1 {
+		remainder = mod97(remainder, s[i:i+1])
+		length++
+		if length >= minLen && !is(at(s, i+1), word) && mod97(remainder, head) == 1 {
 			end = i + 1
 		}
 	}
 	if end > 0 {
 		l.mask(p, end, IBAN)
 	}
+}
+
+// mod97 returns the remainder of a number after text is appended to its digits. The
+// letters A to Z stand for 10 to 35.
+func mod97(remainder int, text string) int {
+	for _, c := range []byte(text) {
+		if is(c, digit) {
+			remainder = (remainder*10 + int(c-'0')) % 97
+		} else {
+			remainder = (remainder*100 + int(c-'A') + 10) % 97
+		}
+	}
+	return remainder
 }
 
 // socialSecurityNumber masks a US number written 123-45-6789, if it can be issued.
@@ -188,8 +210,10 @@ func (l *line) socialSecurityNumber(p int) {
 	}
 	s := l.s[p : p+size]
 	area, group, serial := s[:3], s[4:6], s[7:]
-	if s[3] == '-' && s[6] == '-' && countDigits(s) == 9 && standsAlone(l.s, p, p+size) &&
-		area != "000" && area != "666" && area[0] != '9' && group != "00" && serial != "0000" {
+	hasShape := s[3] == '-' && s[6] == '-' && countDigits(s) == 9
+	isAreaIssued := area != "000" && area != "666" && area[0] != '9'
+	canBeIssued := isAreaIssued && group != "00" && serial != "0000"
+	if hasShape && canBeIssued && standsAlone(l.s, p, p+size) {
 		l.mask(p, p+size, NationalID)
 	}
 }
@@ -206,8 +230,11 @@ func (l *line) residentID(p int) {
 		sum = (sum + int(s[i]-'0')) * 2 % 11
 	}
 	century, month, day := s[6:8], s[10:12], s[12:14]
-	if toLower(s[17]) == "10x98765432"[sum] && s[0] >= '1' && s[0] <= '8' && (century == "19" || century == "20") &&
-		month >= "01" && month <= "12" && day >= "01" && day <= "31" {
+	passesCheck := toLower(s[size-1]) == "10x98765432"[sum]
+	isRegion := '1' <= s[0] && s[0] <= '8'
+	isCentury := century == "19" || century == "20"
+	isDayOfYear := "01" <= month && month <= "12" && "01" <= day && day <= "31"
+	if passesCheck && isRegion && isCentury && isDayOfYear {
 		start, end, quotes := l.bareNumber(p, p+size)
 		l.maskAs(start, end, NationalID, quotes)
 	}

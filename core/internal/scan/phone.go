@@ -42,23 +42,35 @@ const (
 func phoneEnd(s string, i int) (end, digits int) {
 	end = i
 	for {
-		group := i
-		for group < i+2 && oneOf(at(s, group), phoneSeparators) {
+		group := end
+		for group < end+2 && oneOf(at(s, group), phoneSeparators) {
 			group++
 		}
-		i = skipAtMost(s, group, 2*maxPhoneDigits, digit)
-		next := at(s, i)
-		isTime := next == ':' && is(at(s, i+1), digit)
-		if i == group || digits+i-group > maxPhoneDigits || isTime || is(next, word) && next != 'x' || isDate(s, group) || begins(s, end, "  ") {
+		groupEnd := skipAtMost(s, group, 2*maxPhoneDigits, digit)
+		length := groupEnd - group
+		if length == 0 || digits+length > maxPhoneDigits || begins(s, end, "  ") {
 			return end, digits
 		}
-		end, digits = i, digits+i-group
+		next := at(s, groupEnd)
+		isTime := next == ':' && is(at(s, groupEnd+1), digit)
+		beginsWord := is(next, word) && next != 'x' // An x begins an extension.
+		if isTime || beginsWord || isDate(s, group) {
+			return end, digits
+		}
+		end = groupEnd
+		digits += length
 	}
 }
 
+// isDate reports whether a date such as 2026-03-01 is at s[i].
 func isDate(s string, i int) bool {
-	return at(s, i+4) == '-' && at(s, i+7) == '-' && (begins(s, i, "19") || begins(s, i, "20")) &&
-		oneOf(s[i+5], "01") && skipAtMost(s, i+8, 3, digit) == i+10
+	if at(s, i+4) != '-' || at(s, i+7) != '-' {
+		return false
+	}
+	isYear := begins(s, i, "19") || begins(s, i, "20")
+	isMonth := oneOf(s[i+5], "01")
+	isDay := skipAtMost(s, i+8, 3, digit) == i+10
+	return isYear && isMonth && isDay
 }
 
 // starPhone hides the middle digits of a number.
@@ -83,7 +95,9 @@ func isZoneOffset(s string, p int) bool {
 	}
 	clock := skipBack(s, p-1, p-20, digit|dot)
 	zone := skipBack(s, p-1, p-6, uppercase)
-	return at(s, p-1) == ' ' && (clock < p-1 && at(s, clock-1) == ':' || p-1-zone >= 3 && at(s, zone-4) == ':')
+	followsTime := clock < p-1 && at(s, clock-1) == ':'
+	followsZoneName := p-1-zone >= len("UTC") && at(s, zone-len(":57 ")) == ':'
+	return at(s, p-1) == ' ' && (followsTime || followsZoneName)
 }
 
 // internationalPhone handles a + that may begin a phone number.
@@ -103,42 +117,54 @@ func (l *line) internationalPhone(p int) {
 		return
 	}
 	end, digits := phoneEnd(s, number)
-	// One dot makes a decimal: +1200.50. Several make +1.415.555.0132.
-	point := skip(s[:end], first, digit)
-	if digits < minPhoneDigits || at(s, point) == '.' && (point == end && is(at(s, end+1), digit) || point < end && at(s[:end], skip(s, point+1, digit)) != '.') {
-		return
+	if digits >= minPhoneDigits && !isDecimal(s, first, end) {
+		l.starPhone(number, end, digits, 0)
 	}
-	l.starPhone(number, end, digits, 0)
+}
+
+// isDecimal reports whether the digits from s[start] to s[end] are a number with a
+// fraction. One dot makes +1200.50, and several make +1.415.555.0132.
+func isDecimal(s string, start, end int) bool {
+	point := skip(s[:end], start, digit)
+	switch {
+	case at(s, point) != '.':
+		return false
+	case point == end:
+		return is(at(s, end+1), digit)
+	}
+	return at(s[:end], skip(s, point+1, digit)) != '.'
 }
 
 // phoneField handles the value at l.s[v] of a phone-like name, outside JSON.
 func (l *line) phoneField(v int) {
 	s := l.s
-	if v < l.phonesTo {
-		return
-	}
-	switch c := s[v]; {
-	case is(c, quote):
+	switch {
+	case v < l.phonesTo:
+	case is(s[v], quote):
 		l.phonesTo = quoteEnd(s, v)
 		l.phoneValue(v+1, l.phonesTo, false)
-		return
-	case c == '[' || c == '{':
+	case s[v] == '[' || s[v] == '{':
 		l.phonesTo = new(brackets).read(s, v)
+		l.phonesIn(v, l.phonesTo, false)
+	case s[v] == '+':
+		l.barePhone(v + 1)
 	default:
-		if c == '+' {
-			v++
-		} else if beginsFold(s, v, "%2b") {
-			return // The decoded form is scanned too.
-		}
-		if is(at(s, v), digit) || at(s, v) == '(' {
-			end := l.localPhone(s, v, false)
-			if is(at(s, end), space|divider|closer|quote|nonASCII) && at(s, v-1) != ' ' || end == len(s) {
-				l.shortPhone(v, end, 0)
-			}
-		}
+		l.barePhone(v)
+	}
+}
+
+// barePhone masks the number at l.s[start], which is a value with no quotes.
+func (l *line) barePhone(start int) {
+	s := l.s
+	if !is(at(s, start), digit) && at(s, start) != '(' {
 		return
 	}
-	l.phonesIn(v, l.phonesTo, false)
+	end := l.localPhone(s, start, false)
+	// After a blank, a short number can also be the first word of a message.
+	isWholeValue := is(at(s, end), space|divider|closer|quote|nonASCII) && at(s, start-1) != ' '
+	if isWholeValue || end == len(s) {
+		l.shortPhone(start, end, 0)
+	}
 }
 
 // phoneValue masks l.s[start:end], which is the whole value of a phone-like name.
@@ -158,7 +184,8 @@ func (l *line) phoneValue(start, end int, isJSON bool) {
 func (l *line) shortPhone(start, end int, quotes uint8) bool {
 	const maxLen = 16
 	text := l.s[start:end]
-	if len(text) > maxLen || at(l.s, start-1) == '*' || at(l.s, end) == '*' || strings.Trim(text, "0123456789+"+phoneSeparators) != "" {
+	isStarred := at(l.s, start-1) == '*' || at(l.s, end) == '*'
+	if len(text) > maxLen || isStarred || strings.Trim(text, "0123456789+"+phoneSeparators) != "" {
 		return false
 	}
 	digits := countDigits(text)

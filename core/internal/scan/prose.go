@@ -123,54 +123,97 @@ func (l *line) isProse(f field) bool {
 	if start := schemeEnd(s, v); start > v && f.class.Is(keys.Header) { // "Token abc", but not "token expired"
 		return proseWords.has(s[start:untilAtMost(s, start, 32, space|divider)])
 	}
-	end := skipAtMost(s, v, 32, alnum)
-	first, next := s[v:end], at(s, end)
+	first := s[v:skipAtMost(s, v, 32, alnum)]
 	if first == "" {
-		if is(s[v], opener) && v == len(s)-1 && !beginsFold(s, f.start-len("expected "), "expected ") {
-			return false // The value goes on in the next lines.
-		}
-		return untilAtMost(s, v, 2, space|alnum|nonASCII) == untilAtMost(s, v, 3, space) // unexpected token: }
+		return isQuotedPunctuation(s, f)
 	}
-	if next == '/' && all(first, lowercase) { // crypto/rsa: ..., i/o timeout
+	end := compoundEnd(s, v+len(first), first, f.class)
+	switch {
+	case beginsMessage(s, first, end):
+		return true
+	case f.class.Is(keys.Vague):
+		isTestResult := s[f.start:f.end] == "PASS"
+		return isTestResult || !has(s[v:untilAtMost(s, v, 64, space)], digit|base64Sign)
+	}
+	return isWrappedError(s, f) || beginsPhrase(s, first, end, f.class)
+}
+
+// isQuotedPunctuation reports whether the field's value is one or two signs that a
+// message is about, as in "unexpected token: }".
+func isQuotedPunctuation(s string, f field) bool {
+	v := f.value
+	opensValue := is(s[v], opener) && v == len(s)-1 && !beginsFold(s, f.start-len("expected "), "expected ")
+	return !opensValue && untilAtMost(s, v, 2, space|alnum|nonASCII) == untilAtMost(s, v, 3, space)
+}
+
+// compoundEnd returns the end of a word such as crypto/rsa, i/o or cross-origin, whose
+// first part ends at end.
+func compoundEnd(s string, end int, first string, class keyClass) int {
+	if !all(first, lowercase) {
+		return end
+	}
+	if at(s, end) == '/' {
 		end = skipAtMost(s, end+1, 32, lowercase|digit)
-		next = at(s, end)
 	}
-	if next == '-' && all(first, lowercase) && !f.class.Is(keys.Chosen) { // cross-origin request denied
+	if at(s, end) == '-' && !class.Is(keys.Chosen) {
 		end = skipAtMost(s, end+1, 16, lowercase)
-		next = at(s, end)
 	}
-	closesWord := is(next, space|closer|divider) || oneOf(next, ":.!'") && is(at(s, end+1), space) || begins(s, end, "'t ")
-	if closesWord && outcomeWords.has(first) {
+	return end
+}
+
+// beginsMessage reports whether the word first, which ends at s[end], is one that
+// messages commonly begin with.
+func beginsMessage(s, first string, end int) bool {
+	next := at(s, end)
+	endsClause := oneOf(next, ":.!'") && is(at(s, end+1), space)
+	isWholeWord := is(next, space|closer|divider) || endsClause || begins(s, end, "'t ")
+	if !isWholeWord {
+		return false
+	}
+	if outcomeWords.has(first) {
 		return true
 	}
 	// Alone, "redis" or "secret" is more likely a weak password than a message.
-	if closesWord && proseWords.has(first) && (next == '\'' || next == ':' || next == ' ' && end+1 < len(s) && !startsPair(s, end+1)) {
-		return true
+	hasNextWord := next == ' ' && end+1 < len(s) && !startsPair(s, end+1)
+	return (hasNextWord || oneOf(next, "':")) && proseWords.has(first)
+}
+
+// isWrappedError reports whether the field's value begins with the prefix of another
+// error: "bcrypt: ...", "oauth2: ...", "sql.Open: ...".
+func isWrappedError(s string, f field) bool {
+	end := skipAtMost(s, f.value, 48, letter|dot)
+	isPrefix := end > f.value && begins(s, skipAtMost(s, end, 1, digit), ": ")
+	return isPrefix && (!f.class.Is(keys.Chosen) || is(at(s, f.start-1), blank))
+}
+
+// beginsPhrase reports whether the word first, which ends at s[end], and the word
+// after it read as English.
+func beginsPhrase(s, first string, end int, class keyClass) bool {
+	const maxWord = 14
+	if at(s, end) != ' ' {
+		return false
 	}
-	if f.class.Is(keys.Vague) {
-		return !has(s[v:untilAtMost(s, v, 64, space)], digit|base64Sign) || s[f.start:f.end] == "PASS"
-	}
-	// An error wrapped in another: "bcrypt: ...", "oauth2: ...", "sql.Open: ...".
-	if name := skipAtMost(s, v, 48, letter|dot); begins(s, skipAtMost(s, name, 1, digit), ": ") && name > v &&
-		(!f.class.Is(keys.Chosen) || is(at(s, f.start-1), blank)) {
-		return true
-	}
-	// The rest is a word followed by another word.
-	second := skipAtMost(s, end+1, 32, letter)
-	if next != ' ' || second == end+1 || !is(at(s, second), space|divider|closer) && !oneOf(at(s, second), ":.") {
+	second := s[end+1 : skipAtMost(s, end+1, 32, letter)]
+	after := at(s, end+1+len(second))
+	if second == "" || !is(after, space|divider|closer) && !oneOf(after, ":.") {
 		return false
 	}
 	if len(first) == 3 && all(first, digit) { // 401 Unauthorized
-		return oneOf(first[0], "45") && is(s[end+1], uppercase) && !f.class.Is(keys.Chosen) && at(s, second) != ':' && first[1] < '3'
+		isErrorStatus := oneOf(first[0], "45") && first[1] < '3'
+		return isErrorStatus && is(second[0], uppercase) && after != ':' && !class.Is(keys.Chosen)
 	}
-	if !all(first[1:], lowercase) || !is(first[0], letter) || len(first) > 14 || at(s, second) == ':' && !proseWords.has(s[end+1:second]) {
+	isWord := len(first) <= maxWord && is(first[0], letter) && all(first[1:], lowercase)
+	secondIsLabel := after == ':' && !proseWords.has(second)
+	if !isWord || secondIsLabel {
 		return false
 	}
-	if f.class.Is(keys.Chosen | keys.Header) {
+	if class.Is(keys.Chosen | keys.Header) {
 		// A chosen password can be any word, so only its grammar can clear it.
-		return strings.HasSuffix(first, "ing") && proseWords.has(s[end+1:second]) || strings.HasSuffix(first, "ed") && len(first) > 5
+		isGerund := strings.HasSuffix(first, "ing") && proseWords.has(second)
+		isParticiple := strings.HasSuffix(first, "ed") && len(first) > 5
+		return isGerund || isParticiple
 	}
-	return has(first, lowercase) && strings.ContainsAny(first, "aeiou")
+	return strings.ContainsAny(first, "aeiou")
 }
 
 // startsPair reports whether s[i:] is another field, as "user=ada" or "user: ada"

@@ -72,15 +72,18 @@ func (l *line) stringAt(p int) (quoted, bool) {
 	if p < c.pos || s[p] == '"' && !escapedAt(s, p) {
 		return quoted{}, false
 	}
-	c.inside = c.inside != (countQuotes(s[:p], c.pos)&1 != 0)
+	if countQuotes(s[:p], c.pos)%2 == 1 {
+		c.inside = !c.inside
+	}
 	c.pos = p
 	if !c.inside {
 		return quoted{}, false
 	}
 	c.last = quoted{previousQuote(s, p) + 1, nextQuote(s, p, '"')}
 	before, after := at(s, c.last.start-2), at(s, c.last.end+1)
-	c.valid = (is(before, space|opener) || oneOf(before, "=:,>")) &&
-		(is(after, space|closer) || oneOf(after, ":,;.>=/"))
+	opensWell := is(before, space|opener) || oneOf(before, "=:,>")
+	closesWell := is(after, space|closer) || oneOf(after, ":,;.>=/")
+	c.valid = opensWell && closesWell
 	return c.last, c.valid
 }
 
@@ -101,7 +104,7 @@ func (l *line) quoted(str quoted, p int, tags prefilter.Tags) int {
 	in.base, in.inner = l.base+str.start, true
 	switch {
 	case strings.IndexByte(content, '\\') >= 0:
-		content = l.decode(str.start, str.end, escapes, before)
+		content = l.scanDecoded(str.start, str.end, escapes, before)
 	case len(l.patterns) > 0:
 		l.scanText(content, in, Hit{})
 	case len(content) >= minVendorLen || !all(content, letter|underscore):
@@ -111,7 +114,8 @@ func (l *line) quoted(str quoted, p int, tags prefilter.Tags) int {
 	}
 	// A container runtime can put each line of a private key in a string of its own.
 	if l.nested.carry.kind == inPEM && l.carry.kind != inPEM {
-		l.spend(l.bodyFollows(str.end) - str.end)
+		readTo := l.bodyFollows(str.end)
+		l.spend(readTo - str.end)
 	}
 	if str.end == len(l.s) {
 		return str.end

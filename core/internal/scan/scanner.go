@@ -105,7 +105,7 @@ func (sc *Scanner) end(text string) (found bool) {
 // maskWhole masks all of a text that cannot be read within the limits.
 func (sc *Scanner) maskWhole(text string) {
 	sc.spans = append(sc.spans[:0], valueset.Span{End: len(text)})
-	sc.fit(text, scope{}, Limit)
+	sc.maskSpans(text, scope{}, Limit)
 }
 
 // maxPasses bounds the passes that Append makes over its own output.

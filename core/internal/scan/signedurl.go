@@ -43,7 +43,8 @@ var webhooks = []struct {
 // signatureParams are query parameters that grant access when they are long.
 var signatureParams = []string{"signature", "sig", "key", "code"}
 
-const minSignatureLen = 16
+// A key or a code is often harmless, so it needs more evidence than a signature.
+const minSignatureLen, minGeneratedLen = 6, 16
 
 func (l *line) signedURL(p int) (readTo int) {
 	s := l.s
@@ -66,7 +67,8 @@ func isInQuery(s, name string, p int) bool {
 	if name == "signature" { // X-Amz-Signature, oauth_signature
 		lead = skipBack(s, p, p-24, base64URL)
 	}
-	return oneOf(at(s, lead-1), "?&") || begins(s, lead-len("&amp;"), "&amp;") || lead < p && beginsFold(s, lead, "x-")
+	followsSeparator := oneOf(at(s, lead-1), "?&") || begins(s, lead-len("&amp;"), "&amp;")
+	return followsSeparator || lead < p && beginsFold(s, lead, "x-")
 }
 
 // isSignatureParam reports whether signatureParam would mask the value of f.
@@ -75,7 +77,8 @@ func isSignatureParam(s string, f field) bool {
 	for end < f.value+maxReferenceLen && isSignatureByte(at(s, end)) {
 		end++
 	}
-	if s[f.end] != '=' || f.padded || end == f.value || !is(at(s, end), space|quote|closer) && at(s, end) != '&' {
+	isWholeValue := end > f.value && (is(at(s, end), space|quote|closer) || at(s, end) == '&')
+	if s[f.end] != '=' || f.padded || !isWholeValue {
 		return false
 	}
 	for _, name := range [...]string{"signature", "sig"} {
@@ -99,12 +102,14 @@ func (l *line) signatureParam(name string, p int) (end int) {
 		end++
 	}
 	value := s[start:end]
-	if len(value) >= minSignatureLen && looksRandom(value) || len(value) >= 6 && name[0] == 's' {
+	isSignature := strings.HasPrefix(name, "sig") && len(value) >= minSignatureLen
+	if isSignature || len(value) >= minGeneratedLen && looksRandom(value) {
 		l.mask(start, end, SignedURL)
 	}
 	return end
 }
 
+// webhook masks the path at l.s[start], but for its first keep segments.
 func (l *line) webhook(start, keep int, telegram bool) (readTo int) {
 	s, end := l.s, start
 	for is(at(s, end), base64URL|dot) || oneOf(at(s, end), "/@:+") {

@@ -158,15 +158,26 @@ func (l *line) identifiedBy(p int) {
 		return
 	}
 	i, _ = keyword(s, i, "password", "values")
-	// Oracle takes a bare word, and so does the English "identified by name".
 	if end := untilAtMost(s, i, 128, space|divider|quote); end > i {
-		if (s[p] == 'I' && s[p+1] == 'D' || looksRandom(s[i:end]) && l.mentionsUser(p)) && !beginsFold(s, i, "random ") && at(s, end-1) != '(' && placeholderEnd(s, i) == i && !isReference(s[i:end]) {
-			l.mask(i, end, SQL)
-		}
+		l.identifiedByWord(p, i, end)
 		return
 	}
-	if old, ok := keyword(s, skipAtMost(s, l.sqlString(i), maxGap, blank), "replace"); ok {
-		l.hide(i, l.sqlString(old))
+	end := l.sqlString(i)
+	old, replaces := keyword(s, skipAtMost(s, end, maxGap, blank), "replace")
+	if replaces {
+		end = l.sqlString(old)
+		l.hide(i, end)
+	}
+}
+
+// identifiedByWord masks the bare word l.s[start:end] after the IDENTIFIED at p.
+// Oracle takes a password with no quotes, but English has "identified by name" too.
+func (l *line) identifiedByWord(p, start, end int) {
+	s, text := l.s, l.s[start:end]
+	isStatement := begins(s, p, "ID") || looksRandom(text) && l.mentionsUser(p)
+	isSyntax := beginsFold(s, start, "random ") || strings.HasSuffix(text, "(") || placeholderEnd(s, start) > start
+	if isStatement && !isSyntax && !isReference(text) {
+		l.mask(start, end, SQL)
 	}
 }
 

@@ -26,8 +26,8 @@ type insertStatement struct {
 	columns  [16]sensitiveColumn
 	column   int32 // the one being read
 	depth    int32 // of parentheses in a row
-	// patience counts the words and lines that have gone by without progress.
-	patience int32
+	// skipped counts the words and lines that have gone by without progress.
+	skipped int32
 }
 
 type sensitiveColumn struct {
@@ -54,12 +54,12 @@ const (
 	maxRowLines = 2000
 )
 
-func (st *insertStatement) enter(phase insertPhase) { st.phase, st.patience = phase, 0 }
+func (st *insertStatement) enter(phase insertPhase) { st.phase, st.skipped = phase, 0 }
 
-// tolerate ends the statement once it has been called more than limit times in one phase.
-func (st *insertStatement) tolerate(limit int32) {
-	st.patience++
-	if st.patience > limit {
+// skipOne counts a word or a line, and ends the statement after limit of them in one phase.
+func (st *insertStatement) skipOne(limit int32) {
+	st.skipped++
+	if st.skipped > limit {
 		st.phase = outsideInsert
 	}
 }
@@ -145,7 +145,15 @@ func (l *line) readColumnList(m mention) bool {
 func isColumnListByte(c byte) bool { return is(c, nameChar|quote|blank) || oneOf(c, ",[]") }
 
 func (l *line) resumeInsert(m margin) {
-	if l.insert.phase == inRow && !l.framed && startsRecord(l.s) || l.insert.phase != inRow && l.insert.phase != inColumns && l.isJSON() {
+	var isAnotherRecord bool
+	switch l.insert.phase {
+	case inRow:
+		isAnotherRecord = !l.framed && startsRecord(l.s)
+	case inColumns: // A quoted column reads as JSON too.
+	default:
+		isAnotherRecord = l.isJSON()
+	}
+	if isAnotherRecord {
 		l.insert.phase = outsideInsert
 		return
 	}
@@ -185,9 +193,9 @@ func (l *line) runInsert(i int) (hasRows bool) {
 func (l *line) endInsertLine() {
 	st := &l.insert
 	if st.phase == inRow || st.phase == inColumns {
-		st.tolerate(maxRowLines)
+		st.skipOne(maxRowLines)
 	} else {
-		st.tolerate(maxStrayWords)
+		st.skipOne(maxStrayWords)
 	}
 }
 
@@ -216,7 +224,7 @@ func (l *line) skipToList(i int) int {
 	case startsRows, w == "" && s[i] != ',':
 		st.phase = outsideInsert
 	default:
-		st.tolerate(maxStrayWords)
+		st.skipOne(maxStrayWords)
 	}
 	return max(end, i+1)
 }

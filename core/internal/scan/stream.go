@@ -38,6 +38,12 @@ func NewStream(e *Engine, local *valueset.Few) *Stream {
 	return &Stream{sc: Scanner{Engine: e, Local: local}}
 }
 
+// Use makes the stream read what follows, and the unfinished line that it holds,
+// with another engine and other local values.
+func (st *Stream) Use(e *Engine, local *valueset.Few) {
+	st.sc.Engine, st.sc.Local = e, local
+}
+
 // Follow tells the stream what came before its next line.
 func (st *Stream) Follow(text string) { st.last = lastByte(text, st.last) }
 
@@ -91,7 +97,8 @@ func (st *Stream) Flush(dst []byte) []byte {
 	if len(st.held) > 0 {
 		dst = st.release(dst)
 	}
-	dst, st.withheld = append(dst, st.withheld...), ""
+	dst = append(dst, st.withheld...)
+	st.withheld = ""
 	return dst
 }
 
@@ -99,8 +106,10 @@ func (st *Stream) Flush(dst []byte) []byte {
 // appends nothing.
 func (st *Stream) lines(dst []byte, text string, lazy bool) (_ []byte, unchanged bool) {
 	sc := &st.sc
-	known := len(sc.patterns) > 0 || (sc.Local != nil || !sc.Values.Empty()) && sc.Known(text, sc.Local)
-	copied, counted := 0, 0
+	// A known value or a pattern can be in a line that has no trigger.
+	hasValues := sc.Local != nil || !sc.Values.Empty()
+	known := len(sc.patterns) > 0 || hasValues && sc.Known(text, sc.Local)
+	copied, counted := 0, 0 // how much of text is in dst, and in st.Line
 	for start := 0; start < len(text); {
 		hit, tags := start, tagPattern
 		if !known && sc.open.idle() {
@@ -126,9 +135,12 @@ func (st *Stream) lines(dst []byte, text string, lazy bool) (_ []byte, unchanged
 		}
 		if dirty || st.withheld != "" {
 			if st.Found != nil {
-				st.Line, counted = st.Line+strings.Count(text[counted:start], "\n"), start
+				st.Line += strings.Count(text[counted:start], "\n")
+				counted = start
 			}
-			dst, copied = st.emit(append(dst, text[copied:start]...), s, wasOpen), end
+			dst = append(dst, text[copied:start]...)
+			dst = st.emit(dst, s, wasOpen)
+			copied = end
 		}
 		start = end
 	}
@@ -200,10 +212,11 @@ func (st *Stream) piece(dst []byte) []byte {
 	wasOpen := sc.open.carry.kind
 	sc.scan(s, scope{}, Hit{})
 	cut := len(s) - lookahead
-	if i := strings.LastIndexAny(s[cut-4096:cut], " ,"); i >= 0 {
-		cut += i + 1 - 4096
+	const reach = 4 << 10 // how far back a word's start is looked for
+	if i := strings.LastIndexAny(s[cut-reach:cut], " ,"); i >= 0 {
+		cut += i + 1 - reach
 	}
-	n := 0
+	n := 0 // how many edits lie before the cut
 	for n < len(sc.edits) && sc.edits[n].end <= cut {
 		n++
 	}

@@ -59,9 +59,10 @@ func (l *line) userinfo(p int) (readTo int) {
 	if i < 0 && l.brokenPassword(s, start, p) {
 		return end
 	}
-	if i < 0 || start+i > index(s, start, '@') {
+	if i < 0 || start+i > index(s, start, '@') { // The first @ is in no URL.
 		l.dsn(s, l.dsnStart(start, p))
 	}
+	// Each URL in the word runs up to the next one.
 	for i >= 0 {
 		start += i + len("://")
 		stop := end
@@ -90,8 +91,10 @@ func (l *line) brokenPassword(s string, word, p int) bool {
 	isPort := port > 0 && !is(at(firstWord, port), letter)
 	// Unless the URL is all of a quoted text, the words may be those of a sentence.
 	scheme := skipBack(s, user-len("://"), user-32, alnum|base64Sign)
-	isSentence := strings.Count(password, " ") > maxPasswordBlanks && scheme > 0 && !is(s[scheme-1], quote) || strings.Contains(password, ": ")
-	if at(s, colon) != ':' || firstWord == "" || isPort || strings.Contains(firstWord, "@") || isSentence || l.isJSON() {
+	isWholeText := scheme == 0 || is(s[scheme-1], quote)
+	isSentence := !isWholeText && strings.Count(password, " ") > maxPasswordBlanks || strings.Contains(password, ": ")
+	beginsPassword := at(s, colon) == ':' && firstWord != "" && !isPort && !strings.Contains(firstWord, "@")
+	if !beginsPassword || isSentence || l.isJSON() {
 		return false
 	}
 	l.authority(s, user)
@@ -105,40 +108,61 @@ func (l *line) authority(s string, start int) {
 		colon++
 	}
 	// A token alone, as in a Git remote or a Sentry DSN. NATS takes any lone user for one.
-	if end := index(s[:colon], start, '@'); end < colon && (isTokenUser(s[start:end]) || begins(s, start-len("nats://"), "nats://")) {
-		l.pairText(0, start, end, URL)
+	userEnd := index(s[:colon], start, '@')
+	isNATS := begins(s, start-len("nats://"), "nats://")
+	if userEnd < colon && (isNATS || isTokenUser(s[start:userEnd])) {
+		l.pairText(0, start, userEnd, URL)
 	}
-	if at(s, colon) != ':' {
+	if at(s, colon) != ':' || isPortAt(s, start, colon+1) {
 		return
 	}
-	if port := skip(s, colon+1, digit); port > colon+1 && port-colon <= 6 && (port == len(s) || oneOf(s[port], "/?,'")) && !isNumericPassword(s, start, port) {
-		return
-	}
-	end := -1
-	for i := colon + 1; i < len(s); i++ {
-		if s[i] == '@' && (end < 0 || s[i-1] != '/') {
-			end = i
-		} else if end >= 0 && (s[i] == '=' || s[i] == ',') && strings.ContainsAny(s[end:min(i, end+256)], "/?.:") {
-			break // into the query, or the next value
-		}
-	}
+	end := passwordEnd(s, colon+1)
 	if end < 0 {
 		return
 	}
-	password := s[colon+1 : end]
 	if isTokenUser(s[start:colon]) {
 		l.mask(start, colon, URL)
 	}
+	password := s[colon+1 : end]
 	if password != "x-oauth-basic" && !isVariableOrVerb(password) {
 		l.mask(colon+1, end, URL)
 	}
 }
 
+// isPortAt reports whether a port is at s[i], in the URL whose authority begins at s[start].
+func isPortAt(s string, start, i int) bool {
+	const maxDigits = 5
+	end := skip(s, i, digit)
+	endsAuthority := end == len(s) || oneOf(s[end], "/?,'")
+	return end > i && end-i <= maxDigits && endsAuthority && !isNumericPassword(s, start, end)
+}
+
+// passwordEnd returns the position of the @ that ends the password at s[start], or -1.
+// That is the last @ before the query or the next value, unless it begins a segment
+// of the path.
+func passwordEnd(s string, start int) int {
+	const maxHost = 256
+	end := -1
+	for i := start; i < len(s); i++ {
+		switch {
+		case s[i] == '@' && (end < 0 || s[i-1] != '/'):
+			end = i
+		case end >= 0 && oneOf(s[i], "=,") && strings.ContainsAny(s[end:min(i, end+maxHost)], "/?.:"):
+			return end
+		}
+	}
+	return end
+}
+
 // isTokenUser reports whether a URL's user is itself a generated token.
 func isTokenUser(user string) bool {
-	const minLen = 16
-	return len(user) >= minLen && looksRandom(user) && !isIdentifier(user) && !isAddress(user) && !strings.Contains(user, "%40") &&
-		(len(user) >= 20 || countDigits(user) >= 2 && has(user, uppercase))
+	const minLen, surelyLong = 16, 20
+	if len(user) < minLen || !looksRandom(user) {
+		return false
+	}
+	isName := isIdentifier(user) || isAddress(user) || strings.Contains(user, "%40")
+	hasVariety := countDigits(user) >= 2 && has(user, uppercase)
+	return !isName && (len(user) >= surelyLong || hasVariety)
 }
 
 func isVariableOrVerb(password string) bool {
@@ -150,13 +174,14 @@ func isVariableOrVerb(password string) bool {
 // their paths.
 func isNumericPassword(s string, start, port int) bool {
 	scheme := s[skipBack(s, start-len("://"), start-32, alnum) : start-len("://")]
-	at := index(s, port, '@')
-	return databaseSchemes.has(scheme) && at < len(s) && s[port] != ',' && !strings.Contains(s[port:at], "=")
+	end := index(s, port, '@')
+	return databaseSchemes.has(scheme) && end < len(s) && s[port] != ',' && !strings.Contains(s[port:end], "=")
 }
 
 var databaseSchemes = newWordSet(`postgres postgresql mysql redis rediss amqp amqps mongodb srv sqlserver clickhouse nats smtp`)
 
-var notUsers = newWordSet(`mailto sip sips ssh from to user email image`)
+// addressLabels stand before an address with an @, as in mailto:ada@example.com:25/.
+var addressLabels = newWordSet(`mailto sip sips ssh from to user email image`)
 
 // dsnStart returns where the MySQL DSN whose @ is at p begins. That is before the
 // word at start if the password has blanks or quotes in it.
@@ -195,7 +220,12 @@ func (l *line) dsn(s string, start int) {
 	if strings.EqualFold(s[user:colon], "dsn") && index(s[:end], min(colon+1, end), ':') < end { // {DSN:app:pw@tcp(db)}
 		colon = index(s[:end], colon+1, ':')
 	}
-	if colon < end && !isVariableOrVerb(s[colon+1:end]) && (!notUsers.has(s[user:colon]) || is(s[skipAtMost(s, end+1, 16, alnum|hyphen)%len(s)], opener) || s[user:colon] == "user") {
+	if colon == end || isVariableOrVerb(s[colon+1:end]) {
+		return
+	}
+	isLabel := addressLabels.has(s[user:colon]) && s[user:colon] != "user"
+	hasNetwork := is(at(s, skipAtMost(s, end+1, 16, alnum|hyphen)), opener) // @tcp(db)
+	if hasNetwork || !isLabel {
 		l.mask(colon+1, end, URL)
 	}
 }

@@ -8,15 +8,21 @@ import (
 
 // fieldValue masks the value of a field in logfmt, a query, a header, YAML, TOML,
 // SQL, Go's formatted output or plain text.
+//
+// It first rules out what only looks like a field. It then offers the value to each
+// function that knows a special form, and masks it as a bare word if none takes it.
 func (l *line) fieldValue(f field) {
 	s := l.s
 	if f.colon && f.padded {
 		f.value = skipYAMLTag(s, f.value)
 	}
-	if l.valueOnNextLine(f) || is(s[f.value], control) || l.notAField(f) || l.placeholder(f.class, s[f.start:f.end], f.value) {
+	v := f.value
+	if l.valueOnNextLine(f) || is(s[v], control) || l.notAField(f) {
 		return
 	}
-	v := f.value
+	if l.placeholder(f.class, s[f.start:f.end], v) {
+		return
+	}
 	if !f.colon && l.caseExpression(f.class, v) {
 		return
 	}
@@ -24,23 +30,18 @@ func (l *line) fieldValue(f field) {
 		l.typedValue(f, value)
 		return
 	}
-	if f.class.Is(keys.Phone) {
+	switch {
+	case f.class.Is(keys.Phone):
 		l.phoneField(v)
-		return
+	case f.colon && !f.paired && l.isMessage(f):
+	case l.enclosedValue(f):
+	case f.class.Is(keys.Generated) && isSignatureParam(s, f): // The signed-url detector decides on it.
+	case f.class.Is(keys.Header) && l.headerValue(f):
+	case f.class.Is(keys.Counted) && s[v] == '{': // a report, as in tokens={in:3 out:9}
+	case f.colon && s[v] == '<' && l.readMessage(f.class, f.start, v):
+	default:
+		l.bareValue(f)
 	}
-	if f.colon && !f.paired && l.isMessage(f) || l.enclosedValue(f) {
-		return
-	}
-	if f.class.Is(keys.Generated) && isSignatureParam(s, f) {
-		return // The signed-url detector decides on it.
-	}
-	if f.class.Is(keys.Header) && l.headerValue(f) {
-		return
-	}
-	if f.class.Is(keys.Counted) && s[v] == '{' || f.colon && s[v] == '<' && l.readMessage(f.class, f.start, v) {
-		return
-	}
-	l.bareValue(f)
 }
 
 // valueOnNextLine reports whether the field has no value on this line, and notes
@@ -99,19 +100,22 @@ func (l *line) continueScalar(f field) {
 // foldedLineLen is the length from which YAML's encoders fold a line.
 const foldedLineLen = 76
 
+// bareValue masks a value that has no quotes, and notes whether the next line may go on with it.
 func (l *line) bareValue(f field) {
 	s, v := l.s, f.value
 	l.unclosed = brackets{}
 	end := l.bareEnd(v, at(s, f.start-1))
 	value := s[v:end]
-	if Innocent(f.class, value) || isAbsent(value) || f.class.Is(keys.Counted) && numberEnd(value, 0) == len(value) {
+	isCount := f.class.Is(keys.Counted) && numberEnd(value, 0) == len(value)
+	if isCount || isAbsent(value) || Harmless(f.class, value) {
 		l.spend(len(value)) // What is not masked is read again.
 		return
 	}
 	end = l.widen(f, end)
 	l.mask(v, end, Key)
-	if oneOf(at(s, end), "\x00 &") && !f.colon && !f.padded && !f.class.Is(keys.Header) && !has(s[v:end], quote) {
-		l.finish(v)
+	isPlainAssignment := !f.colon && !f.padded && !f.class.Is(keys.Header)
+	if isPlainAssignment && oneOf(at(s, end), "\x00 &") && !has(s[v:end], quote) {
+		l.markFinal(v)
 	}
 	l.hide(v, end)
 	switch {
@@ -139,14 +143,20 @@ func quotePrefix(s string, i int) int {
 }
 
 // quoteEnd returns the position of the quote that closes the one at s[i], or
-// len(s). A quote with more of the word after it closes nothing.
+// len(s). A quote closes nothing if it is doubled, as in SQL, or if more of the
+// word follows it.
 func quoteEnd(s string, i int) int {
-	end := nextQuote(s, i+1, s[i])
-	for end < len(s) && (is(at(s, end+1), alnum) || at(s, end+1) == s[i] && end > i+1) {
-		if s[end+1] == s[i] {
-			end++
+	q := s[i]
+	end := nextQuote(s, i+1, q)
+	for end < len(s) {
+		switch next := at(s, end+1); {
+		case next == q && end > i+1:
+			end = nextQuote(s, end+2, q)
+		case is(next, alnum):
+			end = nextQuote(s, end+1, q)
+		default:
+			return end
 		}
-		end = nextQuote(s, end+1, s[i])
 	}
 	return end
 }
@@ -156,7 +166,7 @@ func quoteEnd(s string, i int) int {
 func (l *line) quotedValue(class keyClass, q int) (closed bool) {
 	s := l.s
 	start, end := q+1, quoteEnd(s, q)
-	if Innocent(class, s[start:end]) {
+	if Harmless(class, s[start:end]) {
 		l.spend(end - start)
 		return true
 	}
@@ -188,26 +198,50 @@ func (l *line) bareEnd(start int, lead byte) int {
 		if i == len(s) || is(s[i], space) {
 			return i
 		}
-		c, next := s[i], at(s, i+1)
-		switch {
+		var ends bool
+		switch c := s[i]; {
 		case is(c, wideLead):
-			if i > start && endsWideValue(s, i) {
-				return i
-			}
+			ends = i > start && endsWideValue(s, i)
 		case is(c, divider):
-			if c == '&' && oneOf(lead, "?&#") && (i == start || is(next, space)) || c != '&' && startsElement(s, i+1) ||
-				startsField(s, i+1) || begins(s, i, "&amp;") && startsField(s, i+len("&amp;")) {
-				return i
-			}
+			ends = dividerEndsValue(s, start, i, lead)
 		case is(c, opener):
 			depth++
 		case is(c, closer) && depth > 0:
 			depth--
-		case !is(next, space|closer|divider|quote) && !oneOf(next, ":."), is(c, closer) && !closesBracket(s, i):
-		case is(c, closer) && l.opened(c, start), is(c, quote) && !escapedAt(s, i) && l.opened(c, start):
+		default:
+			ends = l.closesAround(start, i)
+		}
+		if ends {
 			return i
 		}
 	}
+}
+
+// dividerEndsValue reports whether the &, ; or comma at s[i] ends the bare value
+// that begins at s[start]. The lead is as for bareEnd.
+func dividerEndsValue(s string, start, i int, lead byte) bool {
+	if startsField(s, i+1) {
+		return true
+	}
+	if s[i] != '&' {
+		return startsElement(s, i+1)
+	}
+	endsQuery := oneOf(lead, "?&#") && (i == start || is(at(s, i+1), space))
+	return endsQuery || begins(s, i, "&amp;") && startsField(s, i+len("&amp;"))
+}
+
+// closesAround reports whether the bracket or quote at l.s[i] closes one that was
+// opened before the value at l.s[start].
+func (l *line) closesAround(start, i int) bool {
+	s := l.s
+	next := at(s, i+1)
+	if !is(next, space|closer|divider|quote) && !oneOf(next, ":.") {
+		return false // More of the value follows.
+	}
+	if is(s[i], closer) {
+		return closesBracket(s, i) && l.opened(s[i], start)
+	}
+	return !escapedAt(s, i) && l.opened(s[i], start)
 }
 
 // startsElement reports whether s[i], after a comma, begins the next element of a list.
@@ -231,11 +265,21 @@ func startsField(s string, i int) bool {
 		_, isField := separator(s, nameEnd(s[:min(len(s), i+keys.MaxLen)], i))
 		return isField
 	}
+	if !is(at(s, i), letter|underscore) {
+		return false
+	}
+	punctuation := "[]%"
+	if at(s, i-1) == ';' {
+		punctuation = "[]% " // A connection string has names such as "User Id".
+	}
 	end := i
-	for end < i+keys.MaxLen && (is(at(s, end), base64URL|dot) || oneOf(at(s, end), "[]%") || at(s, end) == ' ' && at(s, i-1) == ';') {
+	for end < i+keys.MaxLen && (is(at(s, end), base64URL|dot) || oneOf(at(s, end), punctuation)) {
 		end++
 	}
-	return end > i && is(s[i], letter|underscore) && (at(s, end) == '=' || at(s, end) == ':' && s[i-1] == ',' && end-i > 2 && !has(s[i:end], digit))
+	if at(s, end) == ':' { // {Password:x,User:ada}
+		return at(s, i-1) == ',' && end-i > 2 && !has(s[i:end], digit)
+	}
+	return at(s, end) == '='
 }
 
 // bracketEnd returns the end of a bracketed value at l.s[start], which can have
@@ -293,51 +337,74 @@ func (l *line) opened(c byte, i int) bool {
 }
 
 // widen extends a bare value over spaces, where the syntax shows that it goes on.
+// The value's first word ends at end.
 func (l *line) widen(f field, end int) int {
 	s := l.s
 	if !is(at(s, end), blank|divider) || l.Masked(s[f.value:end]) {
 		return end
 	}
-	if f.class.Is(keys.Grouped) && end-f.value <= 6 && is(s[end-1], digit) { // 4242 4242 4242 4242
-		for at(s, end) == ' ' {
-			next := skipAtMost(s, end+1, 8, digit|uppercase)
-			if next == end+1 || is(at(s, next), word) || oneOf(at(s, next), "=:") || next-end > 7 {
-				break
-			}
-			end = next
-		}
-		return end
+	if f.class.Is(keys.Grouped) && end-f.value <= maxGroupLen && is(s[end-1], digit) {
+		return digitGroupsEnd(s, end)
 	}
-	// {Password:two words Admin:false}
+	if f.padded {
+		if m, ok := l.startsLine(f.start); ok {
+			return l.settingEnd(f, m, end)
+		}
+	}
 	inStruct := f.colon && !f.padded && (l.opened('}', f.start) || l.opened(']', f.start))
-	// Password=two words;Encrypt=true
-	inConnString := !f.colon && (f.start == 0 || s[f.start-1] == ';')
-	if m, ok := l.startsLine(f.start); ok && f.padded {
-		return l.settingEnd(f, m, end)
-	}
-	if !inStruct && !inConnString || s[end] != ' ' {
-		return end
-	}
-	const maxWords = 64
-	for i, n := end, 0; n < maxWords; n++ {
-		if name := skipAtMost(s, i+1, keys.MaxLen, nameChar); at(s, name) == ':' || at(s, name) == '=' {
-			if inStruct {
-				return i
-			}
-			break
-		}
-		i = until(s, i+1, space|closer|divider)
-		if at(s, i) == ',' {
-			i = until(s, i+1, space|closer)
-		}
-		if inStruct && is(at(s, i), closer) || inConnString && at(s, i) == ';' {
-			return i
-		}
-		if at(s, i) != ' ' {
-			break
-		}
+	inConnectionString := !f.colon && (f.start == 0 || s[f.start-1] == ';')
+	if s[end] == ' ' && (inStruct || inConnectionString) {
+		return wordsEnd(s, end, inStruct)
 	}
 	return end
+}
+
+// maxGroupLen is the most characters in one group of a card or account number.
+const maxGroupLen = 6
+
+// digitGroupsEnd returns the end of a number such as 4242 4242 4242 4242, whose
+// first group ends at end.
+func digitGroupsEnd(s string, end int) int {
+	for at(s, end) == ' ' {
+		next := skipAtMost(s, end+1, maxGroupLen+1, digit|uppercase)
+		length := next - (end + 1)
+		beginsName := is(at(s, next), word) || oneOf(at(s, next), "=:")
+		if length == 0 || length > maxGroupLen || beginsName {
+			break
+		}
+		end = next
+	}
+	return end
+}
+
+// wordsEnd returns the end of a value of several words, of which the first ends at
+// firstEnd. If no terminator shows where the value ends, it is only that word.
+//
+//	{Password:two words Admin:false}   in a struct
+//	Password=two words;Encrypt=true    in a connection string
+func wordsEnd(s string, firstEnd int, inStruct bool) int {
+	const maxWords = 64
+	end := firstEnd
+	for range maxWords {
+		beginsField := oneOf(at(s, skipAtMost(s, end+1, keys.MaxLen, nameChar)), ":=")
+		if beginsField && inStruct {
+			return end
+		}
+		if beginsField {
+			break
+		}
+		end = until(s, end+1, space|closer|divider)
+		if at(s, end) == ',' {
+			end = until(s, end+1, space|closer)
+		}
+		switch c := at(s, end); {
+		case inStruct && is(c, closer), !inStruct && c == ';':
+			return end
+		case c != ' ':
+			return firstEnd
+		}
+	}
+	return firstEnd
 }
 
 // settingEnd returns the end of a value that has a line to itself, as in YAML or
@@ -356,7 +423,9 @@ func (l *line) settingEnd(f field, m margin, end int) int {
 	}
 	for {
 		next := skip(s, end, blank|divider)
-		if next == len(s) && end < len(s) || begins(s, next, "# ") || startsLabel(s, next) && (next > end+1 || s[end] == ' ' || startsField(s, next)) {
+		hasOnlyBlanksLeft := next == len(s) && end < len(s)
+		beginsNextField := startsLabel(s, next) && (next > end+1 || s[end] == ' ' || startsField(s, next))
+		if hasOnlyBlanksLeft || beginsNextField || begins(s, next, "# ") {
 			return end
 		}
 		end = until(s, next, blank)

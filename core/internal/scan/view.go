@@ -72,26 +72,38 @@ func unescape(s string, i int) (r rune, isByte bool, width int) {
 	if !ok || c != 'u' {
 		return 0, false, 0
 	}
-	if low, ok := hexValue(s, i+8, 4); ok && begins(s, i+6, `\u`) && utf16.DecodeRune(r, low) != utf8.RuneError {
-		return utf16.DecodeRune(r, low), false, 12
+	const escapeLen = len(`\u0026`)
+	if begins(s, i+escapeLen, `\u`) {
+		low, _ := hexValue(s, i+escapeLen+2, 4)
+		if pair := utf16.DecodeRune(r, low); pair != utf8.RuneError {
+			return pair, false, 2 * escapeLen
+		}
 	}
-	return r, false, 6
+	return r, false, escapeLen
 }
 
+// hexValue returns the number that the n hex digits at s[i] spell, if they are there.
 func hexValue(s string, i, n int) (r rune, ok bool) {
 	for j := i; j < i+n; j++ {
-		c := at(s, j)
-		if !is(c, hex) {
+		switch c := at(s, j); {
+		case is(c, digit):
+			r = r<<4 | rune(c-'0')
+		case is(c, hexLetter):
+			r = r<<4 | rune(toLower(c)-'a'+10)
+		default:
 			return 0, false
 		}
-		r = r<<4 | rune(c&15+9*(c>>6))
 	}
 	return r, true
 }
 
 var unitStarts = [256]encoding{'\\': escapes, '%': percents, '\x1b': styles, 0xc5: styles, 0xe2: styles}
 
+// nextUnitStart returns the first position from i on where a unit may begin, or len(s).
 func nextUnitStart(s string, i int, enc encoding) int {
+	if enc == escapes {
+		return index(s, i, '\\')
+	}
 	for uint(i) < uint(len(s)) && unitStarts[s[i]]&enc == 0 {
 		i++
 	}
@@ -101,18 +113,7 @@ func nextUnitStart(s string, i int, enc encoding) int {
 // nextUnit returns the position, width and meaning of the first unit from i on.
 // With none, the position is len(s).
 func nextUnit(buf *[utf8.UTFMax]byte, s string, i int, enc encoding) (pos, width int, meaning []byte) {
-	for ; i < len(s); i++ {
-		if enc == escapes {
-			i = index(s, i, '\\')
-			if i == len(s) {
-				break
-			}
-		} else {
-			i = nextUnitStart(s, i, enc)
-			if i == len(s) {
-				break
-			}
-		}
+	for i = nextUnitStart(s, i, enc); i < len(s); i = nextUnitStart(s, i+1, enc) {
 		switch r, isByte, width := unit(s, i, enc); {
 		case width == 0:
 		case isByte:
@@ -171,7 +172,7 @@ func (l *line) decodesToNothing(p int) bool {
 		return false
 	}
 	start, end := previousQuote(l.s, p)+1, nextQuote(l.s, p, '"')
-	text := l.undo(l.s[start:end], escapes|percents)
+	text := l.decodeText(l.s[start:end], escapes|percents)
 	_, tags := l.next(text, 0)
 	l.trial.end, l.trial.clean = end, tags == 0 && !l.Known(text, l.Local)
 	return l.trial.clean
@@ -182,7 +183,9 @@ func (l *line) decodesToNothing(p int) bool {
 // to read the stretch as it is.
 func (l *line) encoded(p int) (readTo int) {
 	s := l.s
-	if _, _, width := unit(s, p, percents); width == 0 && !l.hasBackslash() || s[p] == '"' && !escapedAt(s, p) {
+	_, _, percentWidth := unit(s, p, percents)
+	isBetweenStretches := s[p] == '"' && !escapedAt(s, p)
+	if percentWidth == 0 && !l.hasBackslash() || isBetweenStretches {
 		return p
 	}
 	start, end := previousQuote(s, p)+1, nextQuote(s, p, '"')
@@ -193,24 +196,24 @@ func (l *line) encoded(p int) (readTo int) {
 	if start == 0 {
 		before = l.before
 	}
-	l.decode(start, end, escapes|percents, before)
+	l.scanDecoded(start, end, escapes|percents, before)
 	return end
 }
 
-// decode scans the decoded form of l.s[start:end] as a text of its own, and returns
+// scanDecoded scans the decoded form of l.s[start:end] as a text of its own, and returns
 // it. The result is valid until the next call.
-func (l *line) decode(start, end int, enc encoding, before string) string {
+func (l *line) scanDecoded(start, end int, enc encoding, before string) string {
 	if l.depth == maxDepth {
 		l.mask(start, end, Limit)
 		return ""
 	}
 	raw := l.s[start:end]
-	text := l.undo(raw, enc)
+	text := l.decodeText(raw, enc)
 	first := len(l.edits)
 	in := l.nestedScope(before)
 	in.depth++
 	l.scanText(text, in, Hit{})
-	l.lift(first, raw, l.base+start, enc)
+	l.mapEditsBack(first, raw, l.base+start, enc)
 	return text
 }
 
@@ -220,7 +223,7 @@ func (l *line) scanUnstyled() {
 		l.mask(0, len(l.s), Limit)
 		return
 	}
-	text := l.undo(l.s, styles)
+	text := l.decodeText(l.s, styles)
 	first := len(l.edits)
 	in := scope{unfinished: l.unfinished, depth: l.depth + 1, before: l.before}
 	plain := l.enter(in, text, 0, len(text))
@@ -228,62 +231,41 @@ func (l *line) scanUnstyled() {
 	plain.scan(plain.nextTrigger(0))
 	l.leave(plain)
 	l.searchText(text, in)
-	l.lift(first, l.s, l.base, styles)
+	l.mapEditsBack(first, l.s, l.base, styles)
 }
 
-// undo returns the decoded form of raw, valid until the next call at this depth.
-func (l *line) undo(raw string, enc encoding) string {
+// decodeText returns the decoded form of raw, valid until the next call at this depth.
+func (l *line) decodeText(raw string, enc encoding) string {
 	text := l.decoded[l.depth][:0]
 	var buf [utf8.UTFMax]byte
 	for i := 0; i < len(raw); {
 		pos, width, meaning := nextUnit(&buf, raw, i, enc)
-		text, i = append(append(text, raw[i:pos]...), meaning...), pos+width
+		text = append(text, raw[i:pos]...)
+		text = append(text, meaning...)
+		i = pos + width
 	}
 	l.decoded[l.depth] = text
 	return view(text)
 }
 
-// lift turns the edits from first on, which are of the decoded form of raw, into
+// mapEditsBack turns the edits from first on, which are of the decoded form of raw, into
 // edits of raw, which lies at base. An edit never splits a unit.
-func (l *line) lift(first int, raw string, base int, enc encoding) {
+func (l *line) mapEditsBack(first int, raw string, base int, enc encoding) {
 	if len(l.edits) == first {
 		return
 	}
 	l.rescan = true
 	l.merge(first)
-	edits := l.edits[first:]
-	var buf [utf8.UTFMax]byte
-	pos, width, meaning := nextUnit(&buf, raw, 0, enc)
-	shift := 0 // raw offset less decoded offset, before pos
-	locate := func(offset int, isEnd bool) int {
-		for pos < len(raw) {
-			from := pos - shift
-			to := from + len(meaning)
-			if offset < from || offset == from && (isEnd || to > from) {
-				break
-			}
-			if offset < to && !isEnd {
-				return pos
-			}
-			if offset < to {
-				return pos + width
-			}
-			shift += width - len(meaning)
-			pos, width, meaning = nextUnit(&buf, raw, pos+width, enc)
-		}
-		return offset + shift
-	}
+	offsets := offsetMapper{raw: raw, enc: enc}
+	offsets.findUnit(0)
 	quotesEscaped := enc == escapes || enc&escapes != 0 && strings.Contains(raw, `\"`)
-	for i := range edits {
-		e := &edits[i]
-		e.start = locate(e.start, false)
-		e.end = locate(e.end, true)
-		if e.kind == starred && enc&percents != 0 && strings.Contains(raw[e.start:e.end], "%20") {
-			for j := e.textStart; j < e.textEnd; j++ {
-				if l.texts[j] == ' ' {
-					l.texts[j] = '-' // A space would end the URL.
-				}
-			}
+	for i := first; i < len(l.edits); i++ {
+		e := &l.edits[i]
+		start := offsets.toRaw(e.start, false)
+		end := offsets.toRaw(e.end, true)
+		e.start, e.end = base+start, base+end
+		if e.kind == starred && enc&percents != 0 && strings.Contains(raw[start:end], "%20") {
+			blanksToHyphens(l.texts[e.textStart:e.textEnd]) // A space would end the URL.
 		}
 		switch {
 		case e.quotes > 0 && quotesEscaped:
@@ -291,6 +273,49 @@ func (l *line) lift(first int, raw string, base int, enc encoding) {
 		case enc&percents != 0:
 			e.quotes = 0
 		}
-		e.start, e.end = base+e.start, base+e.end
 	}
+}
+
+func blanksToHyphens(text []byte) {
+	for i, c := range text {
+		if c == ' ' {
+			text[i] = '-'
+		}
+	}
+}
+
+// offsetMapper turns offsets in a decoded text into offsets in the raw text. It walks
+// over the units once, so the offsets must come in rising order.
+type offsetMapper struct {
+	raw string
+	enc encoding
+	// The next unit is at raw[pos], and has these widths before and after decoding.
+	pos, rawWidth, decodedWidth int
+	// shift is how much longer the raw text is than the decoded text, up to pos.
+	shift int
+}
+
+func (m *offsetMapper) findUnit(from int) {
+	var buf [utf8.UTFMax]byte
+	pos, width, meaning := nextUnit(&buf, m.raw, from, m.enc)
+	m.pos, m.rawWidth, m.decodedWidth = pos, width, len(meaning)
+}
+
+// toRaw maps the start or the end of an edit. One that lies inside a unit moves outwards.
+// A unit that decodes to nothing, as a colour does, stays outside the edit.
+func (m *offsetMapper) toRaw(offset int, isEnd bool) int {
+	for m.pos < len(m.raw) {
+		unitStart := m.pos - m.shift
+		switch {
+		case offset < unitStart, offset == unitStart && isEnd:
+			return offset + m.shift
+		case offset < unitStart+m.decodedWidth && isEnd:
+			return m.pos + m.rawWidth
+		case offset < unitStart+m.decodedWidth:
+			return m.pos
+		}
+		m.shift += m.rawWidth - m.decodedWidth
+		m.findUnit(m.pos + m.rawWidth)
+	}
+	return offset + m.shift
 }

@@ -72,7 +72,8 @@ func (l *line) element(start, end int, class keyClass) bool {
 	if at(s, content-1) != '>' || s[content-2] == '/' || class.Is(keys.Vague) {
 		return true
 	}
-	if content == len(s) && class.Is(keys.Secret) && start == skipAtMost(s, 0, maxTag, blank)+1 {
+	hasLineToItself := content == len(s) && start == skipAtMost(s, 0, maxTag, blank)+1
+	if hasLineToItself && class.Is(keys.Secret) {
 		l.carry = carry{kind: inIndented, column: start - 1}
 		return true
 	}
@@ -88,7 +89,9 @@ func (l *line) element(start, end int, class keyClass) bool {
 		l.phoneValue(content, stop, false)
 		return true
 	}
-	if value := s[content:stop]; !Innocent(class, value) && !(class.Is(keys.Counted) && all(value, digit)) {
+	value := s[content:stop]
+	isCount := class.Is(keys.Counted) && all(value, digit)
+	if !isCount && !Harmless(class, value) {
 		l.mask(content, stop, XML)
 		l.hide(content, stop)
 	}

@@ -14,34 +14,33 @@ func (sc *Scanner) findValues(text string, in scope) {
 		return
 	}
 	sc.spans = sc.Local.Append(sc.Values.Append(sc.spans[:0], text), text)
-	sc.fit(text, in, Value)
+	sc.maskSpans(text, in, Value)
 }
 
-// fit masks sc.spans, which were found with no regard for syntax, in a way that
-// leaves the quotes, escapes and punctuation of JSON as they are.
-func (sc *Scanner) fit(text string, in scope, d Detector) {
+// maskSpans masks sc.spans, which were found with no regard for syntax, in a way that
+// leaves the quotes, escapes and punctuation of JSON as they are. It cuts each span into
+// pieces that lie within one line, and within one string or between two.
+func (sc *Scanner) maskSpans(text string, in scope, d Detector) {
 	if len(sc.spans) == 0 {
 		return
 	}
-	slices.SortFunc(sc.spans, func(a, b valueset.Span) int { return cmp.Compare(a.Start, b.Start) })
 	l := sc.enter(in, text, 0, 0)
 	defer sc.leave(l)
-	lineStart, lineEnd, done := 0, -1, 0
-	for i := 0; i < len(sc.spans); i++ {
-		span := sc.spans[i]
-		for ; i+1 < len(sc.spans) && sc.spans[i+1].Start < span.End; i++ {
-			span.End = max(span.End, sc.spans[i+1].End)
-		}
+	lineStart, lineEnd := 0, -1
+	done := 0 // Everything before this position has been dealt with.
+	for _, span := range joinOverlapping(sc.spans) {
 		for done = max(done, span.Start); done < span.End; {
 			if done > lineEnd {
-				lineStart, lineEnd = lineEnd+1+strings.LastIndexByte(text[lineEnd+1:done], '\n')+1, index(text, done, '\n')
+				unread := lineEnd + 1
+				lineStart = unread + strings.LastIndexByte(text[unread:done], '\n') + 1
+				lineEnd = index(text, done, '\n')
 				l.reset(sc, in, text, lineStart, lineEnd)
 			}
-			if done-lineStart >= len(l.s) {
+			if done-lineStart >= len(l.s) { // It is in the line's ending.
 				done = lineEnd + 1
 				continue
 			}
-			next, endsString := l.fitPiece(done-lineStart, min(span.End-lineStart, len(l.s)), d)
+			next, endsString := l.maskPiece(done-lineStart, min(span.End-lineStart, len(l.s)), d)
 			done = lineStart + next
 			if endsString && d >= Patterns {
 				break // .* means the rest of the string, not of the record
@@ -50,9 +49,24 @@ func (sc *Scanner) fit(text string, in scope, d Detector) {
 	}
 }
 
-// fitPiece masks as much of l.s[start:end] as lies in one string or between two.
+// joinOverlapping sorts one or more spans and joins those that overlap, in place.
+func joinOverlapping(spans []valueset.Span) []valueset.Span {
+	slices.SortFunc(spans, func(a, b valueset.Span) int { return cmp.Compare(a.Start, b.Start) })
+	joined := spans[:1]
+	for _, span := range spans[1:] {
+		last := &joined[len(joined)-1]
+		if span.Start < last.End {
+			last.End = max(last.End, span.End)
+		} else {
+			joined = append(joined, span)
+		}
+	}
+	return joined
+}
+
+// maskPiece masks as much of l.s[start:end] as lies in one string or between two.
 // It returns where the next piece begins.
-func (l *line) fitPiece(start, end int, d Detector) (next int, endsString bool) {
+func (l *line) maskPiece(start, end int, d Detector) (next int, endsString bool) {
 	s := l.s
 	if l.covered(s, start, end) {
 		return end, false

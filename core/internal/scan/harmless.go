@@ -6,9 +6,9 @@ import (
 	"github.com/belay/belay/core/internal/keys"
 )
 
-// Innocent reports whether a string is plainly no secret, although it is the
+// Harmless reports whether a string is plainly no secret, although it is the
 // value of a name of this class. Each exemption is narrow: in doubt, it is not.
-func Innocent(class keyClass, value string) bool {
+func Harmless(class keyClass, value string) bool {
 	switch {
 	case value == "" || isReference(value):
 		return true
@@ -16,7 +16,9 @@ func Innocent(class keyClass, value string) bool {
 		isPath := len(value) <= maxReferenceLen && (value[0] == '/' || begins(value, 1, `:\`))
 		return isPath && !strings.ContainsAny(value, "+=!#$%&*?")
 	case class.Is(keys.Vague):
-		isWord := len(value) <= 12 && (all(value[1:], lowercase|underscore|hyphen) || all(value, uppercase|underscore)) && !class.Is(keys.Chosen)
+		const maxWord = 12
+		hasOneCase := all(value[1:], lowercase|underscore|hyphen) || all(value, uppercase|underscore)
+		isWord := len(value) <= maxWord && hasOneCase && !class.Is(keys.Chosen)
 		return isWord || numberEnd(value, 0) == len(value) || statuses.has(value) || proseWords.has(value)
 	case class.Is(keys.Generated):
 		return !looksGenerated(value)
@@ -118,10 +120,13 @@ func isFilePath(text string) bool {
 	hasRoot := false
 	for part := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == '/' || r == '\\' }) {
 		isDrive := parts == 0 && len(part) == 2 && part[1] == ':'
-		if !isDrive && !all(part, base64URL|dot|tilde) || has(part, digit) && has(part, uppercase) && has(part, lowercase) {
+		isGenerated := has(part, digit) && has(part, uppercase) && has(part, lowercase)
+		if isGenerated || !isDrive && !all(part, base64URL|dot|tilde) {
 			return false
 		}
-		hasRoot = hasRoot || parts == 0 && (isDrive || fileSystemRoots.has(part) || part == "~" || part == "." || part == "..")
+		if parts == 0 {
+			hasRoot = isDrive || fileSystemRoots.has(part) || part == "~" || part == "." || part == ".."
+		}
 		parts++
 	}
 	extension := strings.LastIndexByte(text, '.') + 1
@@ -158,7 +163,8 @@ func (l *line) notAField(f field) bool {
 	if f.colon {
 		return is(s[f.value], uppercase) && at(s, next) == ':' && l.opened('}', f.start)
 	}
-	return at(s, next) == '=' && at(s, next+1) != '=' && next-f.value < 20 && !has(s[f.value:next], digit)
+	isName := next-f.value < 20 && !has(s[f.value:next], digit)
+	return isName && at(s, next) == '=' && at(s, next+1) != '='
 }
 
 // isHostOrFile recognises "dial tcp secrets:8200" and "token.service:42".
@@ -170,18 +176,25 @@ func isHostOrFile(s string, f field) bool {
 	if at(s, f.start-1) == '@' || f.class.Is(keys.Qualified) && !f.class.Is(keys.Chosen) {
 		return true
 	}
-	isPassword := f.class.Is(keys.Chosen) && !beginsFold(s, f.start, "secret")
-	if isPassword {
+	if namesPassword(s, f) {
 		return false
 	}
 	gap := skipBack(s, f.start, f.start-2, blank|base64Sign)
-	return gap < f.start && networkWords.has(s[skipBack(s, gap, gap-16, alnum):gap]) || begins(s, end, ": connect")
+	followsNetworkWord := gap < f.start && networkWords.has(s[skipBack(s, gap, gap-16, alnum):gap])
+	return followsNetworkWord || begins(s, end, ": connect")
 }
 
+// namesPassword reports whether the field is a password or a PIN. Unlike "secrets" and
+// "token", those words hardly ever name a host or a resource.
+func namesPassword(s string, f field) bool {
+	return f.class.Is(keys.Chosen) && !beginsFold(s, f.start, "secret")
+}
+
+// isScope recognises an OAuth scope such as secrets:read.
 func isScope(s string, f field) bool {
 	end := skipAtMost(s, f.value, 8, lowercase)
-	isPassword := f.class.Is(keys.Chosen) && !beginsFold(s, f.start, "secret")
-	return !isPassword && is(s[f.start], lowercase) && is(at(s, end), space|quote|closer|divider) && scopeActions.has(s[f.value:end])
+	isAction := is(at(s, end), space|quote|closer|divider) && scopeActions.has(s[f.value:end])
+	return isAction && is(s[f.start], lowercase) && !namesPassword(s, f)
 }
 
 func isInARN(s string, start int) bool {
@@ -205,5 +218,6 @@ func isBase64Padding(s string, f field) bool {
 	}
 	// With one sign and then a quote or a blank, it can be a long name and its value.
 	name := s[f.start:f.end]
-	return end == f.end+2 || !is(at(s, end), quote) && !has(name, underscore|dot) && has(name, lowercase) && (has(name, digit) || hasRandomCase(name))
+	isRandom := !has(name, underscore|dot) && has(name, lowercase) && (has(name, digit) || hasRandomCase(name))
+	return end == f.end+2 || isRandom && !is(at(s, end), quote)
 }
