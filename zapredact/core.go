@@ -21,7 +21,7 @@ import (
 // and a record that it drops is not redacted. The logger's Panic methods raise
 // the masked message.
 func NewCore(next zapcore.Core, r *redact.Redactor) zapcore.Core {
-	c := &core{next: next, scope: newScope(r, formsOf(reflect.ValueOf(next)))}
+	c := newCore(next, newScope(r, formsOf(reflect.ValueOf(next))))
 	if r == nil {
 		c.root = next
 	}
@@ -60,12 +60,18 @@ func formsOf(core reflect.Value) redact.Form {
 type core struct {
 	next  zapcore.Core
 	scope scope
+	// checksOnlyLevel is set if next is zap's basic core, whose Check is its Enabled.
+	checksOnlyLevel bool
 
 	// The rest is set only if the core uses the default redactor. When that
 	// changes, a successor is made by adding the bound fields to root again.
 	root      zapcore.Core
 	bound     []zapcore.Field
 	successor atomic.Pointer[core]
+}
+
+func newCore(next zapcore.Core, s scope) *core {
+	return &core{next: next, scope: s, checksOnlyLevel: reflect.TypeOf(next) == encodingCoreType}
 }
 
 // current returns c, or its successor if the default redactor has changed.
@@ -79,7 +85,8 @@ func (c *core) current() *core {
 	}
 	successor := c.successor.Load()
 	if successor == nil || successor.scope.redactor != r {
-		unbound := &core{next: c.root, scope: newScope(r, c.scope.forms), root: c.root}
+		unbound := newCore(c.root, newScope(r, c.scope.forms))
+		unbound.root = c.root
 		successor = unbound.with(c.bound)
 		c.successor.Store(successor)
 	}
@@ -101,7 +108,8 @@ func (c *core) With(fields []zapcore.Field) zapcore.Core {
 func (c *core) with(fields []zapcore.Field) *core {
 	s := *c.scope.with(fields, new(scope))
 	fields = s.fields(nil, fields, 0)
-	with := &core{next: c.next.With(fields), scope: s, root: c.root}
+	with := newCore(c.next.With(fields), s)
+	with.root = c.root
 	if c.root != nil {
 		with.bound = slices.Concat(c.bound, fields)
 	}
@@ -111,10 +119,16 @@ func (c *core) with(fields []zapcore.Field) *core {
 // Check lets next choose its own cores. Adding c itself would send the record
 // to every branch of a tee, whatever that branch's level.
 func (c *core) Check(entry zapcore.Entry, checked *zapcore.CheckedEntry) *zapcore.CheckedEntry {
-	c = c.current()
-	inner := c.next.Check(entry, nil)
 	// The logger panics with the message even if no core takes the record.
 	mayPanic := entry.Level >= zapcore.DPanicLevel
+	if c.checksOnlyLevel && !mayPanic {
+		if !c.next.Enabled(entry.Level) {
+			return checked
+		}
+		return checked.AddCore(entry, c)
+	}
+	c = c.current()
+	inner := c.next.Check(entry, nil)
 	if inner == nil && !mayPanic {
 		return checked
 	}

@@ -40,7 +40,7 @@ func combine(first redactingHandler, others []slog.Handler) *Redactor {
 	engine.Values.AddAll(&base.engine.Values)
 	combined := *base
 	combined.engine, combined.settings = engine, &settings
-	combined.plans = typeplan.NewCache(base.plans.Rules(), engine.Keys.Class)
+	combined.plans = typeplan.NewCache(base.plans.Rules(), engine)
 	combined.original = &combined
 	return &combined
 }

@@ -31,6 +31,22 @@ func (w *walk) newPatch(f Field, v reflect.Value, a action) *patch {
 
 // inspectAny has short cuts for the types that decoded JSON is made of.
 func (w *walk) inspectAny(f Field, value any) *patch {
+	if w.noteScalar(f, value) {
+		return nil
+	}
+	switch v := value.(type) {
+	case map[string]any:
+		return inspectMap(w, f, v)
+	case map[string]string:
+		return inspectMap(w, f, v)
+	default:
+		return w.inspectValue(f, reflect.ValueOf(value), f.r.plans.Of(reflect.TypeOf(value)))
+	}
+}
+
+// noteScalar adds a value of one of the commonest scalar types to the screen, and
+// reports whether it is of such a type.
+func (w *walk) noteScalar(f Field, value any) bool {
 	switch v := value.(type) {
 	case nil, bool:
 	case string:
@@ -39,14 +55,10 @@ func (w *walk) inspectAny(f Field, value any) *patch {
 		w.noteNumber(f, magnitude(int64(v)))
 	case float64:
 		w.noteFloat(f, v)
-	case map[string]any:
-		return inspectMap(w, f, v)
-	case map[string]string:
-		return inspectMap(w, f, v)
 	default:
-		return w.inspectValue(f, reflect.ValueOf(value), f.r.plans.Of(reflect.TypeOf(value)))
+		return false
 	}
-	return nil
+	return true
 }
 
 func inspectMap[V any](w *walk, f Field, m map[string]V) *patch {
@@ -56,9 +68,8 @@ func inspectMap[V any](w *walk, f Field, m map[string]V) *patch {
 	var parent *patch
 	for name, value := range m {
 		w.note(name, ':')
-		// The name of a string matters only if it ends a name that the map's own begins.
-		if text, isString := any(value).(string); isString && !f.class.Is(keys.Lead) {
-			w.note(text, ',')
+		// The name of a scalar matters only if it ends a name that the map's own begins.
+		if !f.class.Is(keys.Lead) && w.noteScalar(f, value) {
 			continue
 		}
 		child := f.Child(name)
@@ -73,7 +84,8 @@ func inspectMap[V any](w *walk, f Field, m map[string]V) *patch {
 }
 
 func (w *walk) inspectValue(f Field, v reflect.Value, p *typeplan.Plan) *patch {
-	dependsOnField := f.class.Is(keys.Lead) || f.r.arguments != nil
+	mayEndName := p.Kind != reflect.Struct || p.EndsName
+	dependsOnField := f.class.Is(keys.Lead) && mayEndName || f.r.arguments != nil
 	if p.Inert || !p.NeedsWalk && !w.screening && !dependsOnField {
 		return nil
 	}
@@ -155,7 +167,7 @@ func (w *walk) inspectContents(f Field, v reflect.Value, p *typeplan.Plan) *patc
 
 func (w *walk) inspectStruct(f Field, v reflect.Value, p *typeplan.Plan) *patch {
 	var parent *patch
-	parentLeads := f.class.Is(keys.Lead)
+	parentLeads := f.class.Is(keys.Lead) && p.EndsName
 	for i := range p.Members {
 		m := &p.Members[i]
 		if !m.NeedsWalk && !parentLeads && !w.screening {

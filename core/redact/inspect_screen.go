@@ -68,8 +68,11 @@ func (w *walk) screenValue(r *Redactor, v reflect.Value, p *typeplan.Plan) {
 
 func (w *walk) screenMember(r *Redactor, v reflect.Value, m *typeplan.Field) {
 	// The name of a field that holds its mask would only be a false alarm.
-	if !m.Settable || !r.engine.Masked(v.String()) {
-		w.note(m.JSONName, ':')
-		w.screenValue(r, v, m.Plan)
+	if m.Settable && r.engine.Masked(v.String()) {
+		return
 	}
+	if m.IsTrigger || r.hasValues() {
+		w.note(m.JSONName, ':')
+	}
+	w.screenValue(r, v, m.Plan)
 }

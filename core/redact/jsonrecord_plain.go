@@ -70,18 +70,9 @@ func (j *jsonRecord) lookUp(engine *scan.Engine, key string) *knownKey {
 func (k *knownKey) learn(key string) {
 	k.class = k.engine.Keys.Class(key)
 	member := append(jsonbytes.AppendString(make([]byte, 0, 32), key), ':')
-	// A key such as login begins a trigger but does not complete one. That is too slow
-	// to find out for each record, but not for each key.
-	class := k.class
-	if k.engine.FirstTrigger(key, 0) < 0 {
-		class |= keys.Plain
-	}
-	k.isPlain = isPlainKey(class, key) && len(member) == len(key)+len(`"":`)
+	needsEscapes := len(member) > len(key)+len(`"":`)
+	k.isPlain = k.class.Ordinary() && !needsEscapes
 	copy(k.member[:], member)
-}
-
-func isPlainKey(class keys.Class, key string) bool {
-	return class&(keys.Sensitive|keys.Plain) == keys.Plain && !dependsOnSiblings(key)
 }
 
 // recordAttrs writes a record's attributes, and reports whether there were any.
@@ -102,7 +93,7 @@ func (j *jsonRecord) recordAttrs(parent Field, record *slog.Record) (written boo
 
 func (j *jsonRecord) otherAttr(parent Field, a slog.Attr, record *slog.Record) bool {
 	f := parent.Child(a.Key)
-	if dependsOnSiblings(a.Key) {
+	if f.class.Is(keys.Dependent) {
 		f = f.amongAttrs(attrsOf(make([]slog.Attr, 0, 16), record))
 	}
 	return j.attr(parent, f, a, 0)
@@ -149,7 +140,7 @@ func (j *jsonRecord) plainKey(engine *scan.Engine, key string) (keys.Class, bool
 	if key == "" || len(key) > longestKnownKey {
 		class := engine.Keys.Class(key)
 		j.buf = append(jsonbytes.AppendString(j.buf, key), ':')
-		return class, isPlainKey(class, key)
+		return class, class.Ordinary()
 	}
 	k, start := j.lookUp(engine, key), len(j.buf)
 	// Copying a fixed number of bytes takes no call.

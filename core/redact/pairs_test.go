@@ -248,3 +248,39 @@ func TestATextThatMakesTheReadersGoInCirclesIsMaskedWhole(t *testing.T) {
 	// A long list is no such text.
 	check(t, nil, "["+strings.Repeat(`{"value":"«k9»","name":"token"},`, 2000)+"1]")
 }
+
+func TestTheKeyOfANamedObject(t *testing.T) {
+	checkEverywhere(t, `
+		{"stripe":{"env":"kept","limits":{"a":1},"key":"«k9»"}}
+		{"cache":{"env":"kept","key":"kept"},"stripe":{"env":"kept"},"key":"kept"}`)
+}
+
+func TestMoreFormsOfNestedValues(t *testing.T) {
+	checkEverywhere(t, `
+		fields {⏎  key: "password"⏎  value {⏎    string_value: "«k9»"⏎  }⏎}⏎fields {⏎  key: "a"⏎  value {⏎    string_value: "kept"⏎  }⏎}
+		[secrets] # production⏎a = "«k9»"⏎[server]⏎a = "kept"
+		tokens:⏎  gitlab: «mangopapaya»⏎  input: 812⏎  lifetime: 1h30m`)
+}
+
+func TestRedisMonitorAndErrors(t *testing.T) {
+	checkEverywhere(t, `
+		1772360100.1 [0 10.0.0.7:51234] "auth" "«hunter»"
+		1772360100.1 [0 10.0.0.7:51234] "AUTH" "kept" "«hunter»"`+
+		"\nERR unknown command `hello`, with args beginning with: `3`, `auth`, `default`, `«k9Zq2x71»`, ")
+}
+
+func TestMoreNamesAndSentences(t *testing.T) {
+	checkEverywhere(t, `
+		STRIPE_KEY_EU=«k9» SSH_KEY_DEPLOY=«Zq» github_pat=«2x» STRIPE_KEY_ID=kept SSH_KEY_PATH=kept
+		password «Grüße2026!»
+		password «*k9Zq2x71»
+		unexpected token *ast.Ident2
+		新密码为「«芝麻开门»」
+		密码（明文）：«k9Zq2x»
+		应用凭证（AppSecret）：«k9Zq2x»
+		刷新token: 上下文已取消
+		password: env:DB_PASSWORD
+		password: «env:k9Zq2x»
+		secret: https://shop.vault.azure.net/secrets/db
+		secret: «https://shop.example.com/secrets/k9Zq2x»`)
+}

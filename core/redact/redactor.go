@@ -47,7 +47,7 @@ func New(opts ...Option) (*Redactor, error) {
 	if err != nil {
 		return nil, fmt.Errorf("redact: %w", err)
 	}
-	r := &Redactor{engine: engine, settings: &c.Config, plans: typeplan.NewCache(c.tags, engine.Keys.Class), names: c.names, hook: c.hook}
+	r := &Redactor{engine: engine, settings: &c.Config, plans: typeplan.NewCache(c.tags, engine), names: c.names, hook: c.hook}
 	r.original = r
 	return r, nil
 }

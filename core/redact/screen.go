@@ -34,8 +34,7 @@ func (s *Screen) Text(i int, name, text string) {
 	if r == nil || uint(i) >= uint(len(s.ends)) {
 		return
 	}
-	isPlain := r.engine.Keys.Class(name)&(keys.Sensitive|keys.Plain) == keys.Plain && !dependsOnSiblings(name)
-	if !isPlain || s.values && r.engine.Known(name, r.local) {
+	if !r.engine.Keys.Class(name).Ordinary() || s.values && r.engine.Known(name, r.local) {
 		return
 	}
 	if text != "" {

@@ -1,7 +1,6 @@
 package redact
 
 import (
-	"encoding/binary"
 	"slices"
 	"strings"
 
@@ -19,7 +18,7 @@ import (
 // its text if it is a string. It is called only if f's name is one that can depend
 // on others, and only for the first 64 fields.
 func (f Field) Among(count int, field func(i int) (name, text string)) (Field, bool) {
-	if !dependsOnSiblings(f.name) || f.Sensitive() {
+	if !f.class.Is(keys.Dependent) || f.Sensitive() {
 		return f, false
 	}
 	const maxFields = 64
@@ -62,31 +61,6 @@ func isNamedBySibling(w *workspace, name string, count int, field func(i int) (n
 	w.out = append(w.out, '}')
 	object := view(w.out)
 	return w.Scan("", object, scan.Hit{}) && strings.Count(view(w.Append(nil, "", object)), madeUp) < strings.Count(object, madeUp)
-}
-
-// dependsOnSiblings reports whether a name may be that of a value whose own name
-// is in another field, or of a statement's arguments. Every field of every record
-// is asked, so it looks only at the last four letters.
-func dependsOnSiblings(name string) bool {
-	const lowerCase = 0x20202020
-	if len(name) < 4 {
-		return name == "v" || name == "val"
-	}
-	switch binary.BigEndian.Uint32([]byte(name[len(name)-4:])) | lowerCase {
-	case 'a'<<24 | 'l'<<16 | 'u'<<8 | 'e', // value
-		'l'<<24 | 'u'<<16 | 'e'<<8 | 's', // values
-		'd'<<24 | 'a'<<16 | 't'<<8 | 'a', // data
-		't'<<24 | 'e'<<16 | 'n'<<8 | 't', // content
-		'a'<<24 | 'r'<<16 | 'g'<<8 | 's', // args
-		'r'<<24 | 'a'<<16 | 'm'<<8 | 's', // params
-		'v'<<24 | 'a'<<16 | 'r'<<8 | 's', // vars
-		'i'<<24 | 'n'<<16 | 'd'<<8 | 's', // binds
-		'i'<<24 | 'n'<<16 | 'g'<<8 | 's', // bindings
-		'e'<<24 | 'n'<<16 | 't'<<8 | 's', // arguments
-		't'<<24 | 'e'<<16 | 'r'<<8 | 's': // parameters
-		return true
-	}
-	return false
 }
 
 // Element returns the field for element i of a list, counted from zero. That is f

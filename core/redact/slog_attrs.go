@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"log/slog"
 	"slices"
+
+	"github.com/belay/belay/core/internal/keys"
 )
 
 // record redacts the message and attributes of a record that has f as its innermost
@@ -38,7 +40,7 @@ func attrsOf(dst []slog.Attr, record *slog.Record) []slog.Attr {
 
 // amongAttrs is [Field.Among] for a list of attributes.
 func (f Field) amongAttrs(attrs []slog.Attr) Field {
-	if !dependsOnSiblings(f.name) {
+	if !f.class.Is(keys.Dependent) {
 		return f
 	}
 	f, _ = f.Among(len(attrs), func(i int) (name, text string) {

@@ -60,3 +60,31 @@ func TestPlaceholdersStayAndTheirArgumentsDoNot(t *testing.T) {
 		password=«$123456»
 		password=«@home»`)
 }
+
+func TestSQLExpressions(t *testing.T) {
+	checkEverywhere(t, `
+		WHERE token LIKE '%' || '«k9»' || '%' AND a = 'kept'
+		WHERE token = '«k9»' || '«Zq»' AND a = 'kept'
+		WHERE token LIKE BINARY '«k9»' OR password = BINARY '«Zq»'
+		WHERE token REGEXP '«k9»' OR secret ~ '«Zq»' OR password == '«2x»'
+		WHERE token IS NOT DISTINCT FROM '«k9»' AND [api_key] IN (N'«Zq»')
+		WHERE token LIKE CONCAT('«k9»', b) AND password = md5('«two words»') AND a = 'kept'
+		UPDATE t SET password =⏎  '«k9»' WHERE a = 'kept'
+		password =⏎[kept]
+		sql="UPDATE t SET a = $1, password = crypt($2, salt)" args="[kept «k9Zq2x»]"
+		{"sql":"SELECT 1 WHERE token = ANY($1)","args":["«k9Zq2x»"]}
+		[SQL] SELECT [a] FROM t WHERE b = ? AND token = ? [kept «k9Zq2x»] - 1.2ms
+		UPDATE t SET password = DEFAULT, token = gen_random_uuid() WHERE secret = ANY($1)
+		UPDATE t SET password = %(password)s WHERE token = #{token}
+		SELECT 1 FROM a JOIN b ON a.token = b.session_token
+		password=«DEFAULT» token=«md5(k9)»
+		update failed for password=«%(k9Zq2x)s»`)
+}
+
+func TestSQLCommentsAndDollarQuotes(t *testing.T) {
+	checkEverywhere(t, `
+		INSERT INTO t (a, /* hashed, (salted) */ password) VALUES ('kept', '«k9»')
+		INSERT INTO t (a, password /* hashed */) /* rows */ VALUES (/* a, b */ 'kept', '«k9»')
+		INSERT INTO t (a, password) OVERRIDING SYSTEM VALUE VALUES ('kept', '«k9»')
+		INSERT INTO t (a, password) VALUES ($$kept, too$$, $q$«it's $$ two»$q$)`)
+}

@@ -161,3 +161,14 @@ func TestZerologUsesItsWritersTagsAndKeys(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 }
+
+func TestAFieldsKeyAndAMemberMakeOneName(t *testing.T) {
+	eachLogger(t, func(t *testing.T, l logger) {
+		for key, member := range map[string]string{"session": "id", "card": "number", "stripe": "key"} {
+			got := l.output("m", key, map[string]any{"author": "ada", member: secret})
+			if strings.Contains(got, secret) || !strings.Contains(got, "ada") {
+				t.Errorf("%s.%s: %s", key, member, got)
+			}
+		}
+	})
+}

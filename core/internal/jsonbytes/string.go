@@ -34,10 +34,12 @@ func AppendString(dst []byte, s string) []byte {
 
 // AppendContent is [AppendString] without the quotes.
 func AppendContent(dst []byte, s string) []byte {
-	if isShortAndPlain(s) {
-		return append(dst, s...)
+	n := plainPrefixLen(s)
+	dst = append(dst, s[:n]...)
+	if n == len(s) {
+		return dst
 	}
-	return appendEscaped(dst, s, false)
+	return appendEscaped(dst, s[n:], false)
 }
 
 // AppendExact is [AppendString], but it keeps bytes that are not UTF-8, so that
@@ -46,17 +48,28 @@ func AppendExact(dst []byte, s string) []byte {
 	return append(appendEscaped(append(dst, '"'), s, true), '"')
 }
 
-// isShortAndPlain reports whether s has 4 to 16 bytes of ASCII that needs no escape,
-// as most keys do. It tests the first and the last bytes, which can overlap.
-func isShortAndPlain(s string) bool {
+// plainPrefixLen returns how many bytes at the start of s are surely ASCII that needs
+// no escape. It tests whole words, of which the last can overlap the one before.
+func plainPrefixLen(s string) int {
 	switch n := len(s); {
-	case 8 <= n && n <= 16:
-		return special(load(s, 0))|special(load(s, n-8)) == 0
-	case 4 <= n && n < 8:
+	case n >= 8:
+		i := 0
+		for ; i < n-8; i += 8 {
+			if special(load(s, i)) != 0 {
+				return i
+			}
+		}
+		if special(load(s, n-8)) != 0 {
+			return i
+		}
+		return n
+	case n >= 4:
 		first, last := binary.LittleEndian.Uint32([]byte(s[:4])), binary.LittleEndian.Uint32([]byte(s[n-4:]))
-		return special(uint64(first)|uint64(last)<<32) == 0
+		if special(uint64(first)|uint64(last)<<32) == 0 {
+			return n
+		}
 	}
-	return false
+	return 0
 }
 
 func load(s string, i int) uint64 { return binary.LittleEndian.Uint64([]byte(s[i : i+8])) }

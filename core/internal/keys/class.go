@@ -30,6 +30,8 @@ const (
 
 	Lead  // the name begins a sensitive phrase, as "card" does
 	Plain // the name's own text holds no secret
+	// Dependent is set if another field can make this one sensitive, as "name" does for "value".
+	Dependent
 
 	// Sensitive is the classes whose values are masked.
 	Sensitive = Secret | Phone
@@ -37,3 +39,6 @@ const (
 
 // Is reports whether c has any of the bits in flags.
 func (c Class) Is(flags Class) bool { return c&flags != 0 }
+
+// Ordinary reports whether a name of this class has no bearing on what is masked.
+func (c Class) Ordinary() bool { return c&(Sensitive|Plain|Dependent) == Plain }

@@ -77,7 +77,8 @@ func (l *line) resumeBlock(open carry, m margin) {
 	switch {
 	case inScalar:
 		l.pairText(keys.Secret, m.first, len(s), Key)
-	case isMember && (isCounted && !hasSecretWord(s[label.sep+1:]) || referenceLabels.has(label.label(s))):
+	case isMember && referenceLabels.has(label.label(s)):
+	case isMember && isCounted && isSetting(strings.TrimSpace(s[label.sep+1:])):
 	case isMember && open.class.Is(keys.Phone) && NamesID(label.label(s)):
 	case isMember:
 		if LooksLikeSecret(label.label(s)) && !isIdentifier(label.label(s)) { // a map from keys to their owners
@@ -91,6 +92,13 @@ func (l *line) resumeBlock(open carry, m margin) {
 	if open.class.Is(keys.Secret) && !isCounted {
 		l.hide(m.first, len(s))
 	}
+}
+
+// isSetting reports whether a value under a name such as "tokens", which can also head
+// settings and counts, is a quantity or is too short for a token.
+func isSetting(value string) bool {
+	const minToken = 8
+	return !hasSecretWord(value) && (len(value) < minToken || has(value, blank) || isTechnicalTerm(value))
 }
 
 // yamlMember returns the "label:" at s[i], if a blank or the end of the line follows.
@@ -161,13 +169,18 @@ func (l *line) readHeading(m mention) bool {
 // of the table is sensitive if any part of its name is: [secrets.billing].
 func (l *line) readTable() {
 	const maxHeading = 512
-	s := l.s
-	if len(s) > maxHeading || at(s, len(s)-1) != ']' {
+	if len(l.s) > maxHeading {
+		return
+	}
+	s, _, _ := strings.Cut(l.s, " #")
+	s = strings.TrimRight(s, " \t")
+	if !strings.HasSuffix(s, "]") {
 		return
 	}
 	first := marginOf(s, true).first
 	name := strings.Trim(s[first:], "[]")
-	if s[first] != '[' || strings.ContainsAny(name, "[],=") || has(name, blank) && !has(name, quote) || l.isJSON() {
+	isName := !strings.ContainsAny(name, "[],=") && (!has(name, blank) || has(name, quote))
+	if at(s, first) != '[' || !isName || l.isJSON() {
 		return
 	}
 	for part := range strings.SplitSeq(name, ".") {

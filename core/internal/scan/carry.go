@@ -47,6 +47,7 @@ const (
 	closed         carryKind = iota
 	beforeColon              // "password"
 	beforeValue              // "password":
+	beforeOperand            // password =
 	beforeElement            // "--password",
 	beforeValueTag           // <name>password</name>
 	inBrackets               // "credentials": {
@@ -94,6 +95,8 @@ func (l *line) resumeValue(m margin) {
 		l.jsonValue(m.first+1, open.class)
 	case open.kind == beforeValue:
 		l.resumeBeforeValue(open, m)
+	case open.kind == beforeOperand && m.indent > 0 && !l.isJSON():
+		l.sqlOperand(open.class, m.first)
 	case open.kind == beforeValueTag:
 		l.valueElement(open.class, m.first)
 	case open.kind == beforeElement:

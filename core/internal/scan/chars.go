@@ -1,6 +1,9 @@
 package scan
 
-import "strings"
+import (
+	"encoding/binary"
+	"strings"
+)
 
 // charClass is a set of kinds of byte.
 type charClass uint32
@@ -32,7 +35,8 @@ const (
 	word      = alnum | underscore
 	base64URL = word | hyphen
 	base64Std = alnum | base64Sign
-	nameChar  = base64URL | dot | nonASCII
+	asciiName = base64URL | dot
+	nameChar  = asciiName | nonASCII
 	space     = blank | control
 )
 
@@ -133,6 +137,19 @@ func index(s string, i int, c byte) int {
 	return i + j
 }
 
+// wordLen is how many bytes markBytes reads.
+const wordLen = 8
+
+// markBytes reads the first eight bytes of s as a little-endian word, and sets the top
+// bit of each that equals c. The XOR makes those bytes zero, and a zero byte is the only
+// one that has no top bit either before or after 0x7f is added to its low bits.
+func markBytes(s string, c byte) uint64 {
+	const each, lowBits = 0x0101010101010101, 0x7f7f7f7f7f7f7f7f
+	w := binary.LittleEndian.Uint64([]byte(s[:wordLen])) ^ uint64(c)*each
+	return ^((w&lowBits + lowBits) | w | lowBits)
+}
+
+// all reports whether every byte of s is of class, and has whether any is.
 func all(s string, class charClass) bool { return skip(s, 0, class) == len(s) }
 
 func has(s string, class charClass) bool { return until(s, 0, class) < len(s) }
@@ -199,4 +216,14 @@ func (set *wordSet) has(w string) bool {
 		}
 	}
 	return false
+}
+
+// byInitial returns a table that lists the items under the first byte of their names.
+func byInitial[T any](items []T, name func(T) string) *[256][]T {
+	table := new([256][]T)
+	for _, item := range items {
+		initial := name(item)[0]
+		table[initial] = append(table[initial], item)
+	}
+	return table
 }

@@ -45,6 +45,20 @@ func endsWideValue(s string, i int) bool {
 	return isClauseEnd || !is(at(s, next), alnum) || startsField(s, next)
 }
 
+// skipWideNote skips a short note on a name, as in 密码（明文）：, if a colon follows it.
+func skipWideNote(s string, i int) int {
+	const maxNote = 16 * wideLen
+	if !begins(s, i, "（") {
+		return i
+	}
+	rest := s[i:min(len(s), i+maxNote)]
+	note, after, closed := strings.Cut(rest, "）")
+	if closed && (begins(after, 0, wideColon) || begins(after, 0, ":")) && !has(note, quote|digit) {
+		return i + len(note) + wideLen
+	}
+	return i
+}
+
 var enclosures = [...][2]string{
 	{`"`, `"`}, {"'", "'"}, {"`", "`"}, {"[", "]"}, {"(", ")"},
 	{"“", "”"}, {"‘", "’"}, {"【", "】"}, {"「", "」"}, {"（", "）"}, {"《", "》"},
@@ -71,7 +85,8 @@ var chineseErrorWords = strings.Fields(`不能 不可 不得 不正确 不正確
 	错误 錯誤 有误 失败 失敗 无效 無效 失效 过期 過期 超时 异常 非法 为空 為空 必须 必須 必填 缺少 缺失 至少 最多 长度 格式 太短 太长
 	过短 过长 太弱 成功 无法 無法 拒绝 请求 请重 请输入 请先 請 已被 已经 已发送 已使用 已更新 已重置 已修改 已刷新 已锁定 已撤销
 	已存在 未设置 未找到 未提供 未配置 未授权 未登录 未通过 没有 找不到 校验 验证 出错 解析 获取 读取
-	连接 服务 参数 需要 只能 包含 不见 丢失 损坏 禁用 锁定 重试 稍后 已更改 已过 已删除 已生成 未知 未填 未传 未能`)
+	连接 服务 参数 需要 只能 包含 不见 丢失 损坏 禁用 锁定 重试 稍后 已更改 已过 已删除 已生成 未知 未填 未传 未能
+	取消 中断 繁忙 频繁 超过 超出 过多 受限 冲突 重复 已关闭 无权 被拒 未激活 未绑定 未开启 不完整`)
 
 // isChineseProse reports whether a message begins at s[i], as in "token：已过期".
 // Any other Chinese text there can be a password.
@@ -159,6 +174,7 @@ func (l *line) chineseValue(name string, class keyClass, start int, linked bool)
 	}
 	text := s[start:end]
 	isChosenWord := linked && class.Is(keys.Chosen) && len(text) >= 4 && !has(text, nonASCII) && !isAbsent(text) && !proseWords.has(text)
+	isChosenWord = isChosenWord || linked && isEnclosed && class.Is(keys.Chosen) && !isChineseProse(text, 0)
 	isIDNumber := class.Is(keys.Grouped) && countDigits(text) >= 15
 	// A card number keeps its last four digits, which the card matcher sees to.
 	if class.Is(keys.Grouped) && len(text) >= 13 && all(text, digit) && isCard(text) && l.on.Has(Card) {

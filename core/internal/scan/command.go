@@ -36,6 +36,8 @@ var commands = []command{
 	{name: "login", flags: []string{"-p"}, subcommand: true}, // docker, podman, helm, az, oc and others
 }
 
+var commandsByInitial = byInitial(commands, func(c command) string { return c.name })
+
 var commandMatcher = matcher{
 	detector: Command,
 	triggers: func(*Engine) []trigger {
@@ -72,9 +74,10 @@ func mayHaveFlag(s string, p int) bool {
 
 // commandAt returns the program whose name begins at s[p], and the end of the name.
 func commandAt(s string, p int) (*command, int) {
-	for i := range commands {
-		c := &commands[i]
-		if at(s, p) != c.name[0] || !begins(s, p, c.name) {
+	candidates := commandsByInitial[at(s, p)]
+	for i := range candidates {
+		c := &candidates[i]
+		if !begins(s, p, c.name) {
 			continue
 		}
 		end := p + len(c.name)

@@ -85,6 +85,7 @@ func New(cfg Config) (*Engine, error) {
 // On reports whether d is switched on.
 func (e *Engine) On(d Detector) bool { return e.on.Has(d) }
 
+// classify returns the class of a field's name, under this engine's detectors.
 func (e *Engine) classify(name string) keys.Class {
 	class := e.classifier.Classify(name)
 	switchedOff := class.Is(keys.Secret) && !e.on.Has(Key) || class.Is(keys.Phone) && !e.on.Has(Phone)
@@ -99,22 +100,38 @@ func (e *Engine) classify(name string) keys.Class {
 	if tags == 0 || tags == tagKey && all(name, base64URL|dot) {
 		class |= keys.Plain
 	}
+	if !class.Is(keys.Sensitive) && (valueLabels.has(lastWord(name)) || NamesArguments(name)) {
+		class |= keys.Dependent
+	}
 	return class
 }
 
-// tagsIn returns the tags of all the triggers in s, plausible or not.
+// tagsIn returns the tags of the plausible triggers in s. Those of keys all count,
+// because judging one takes the class of its name, which is being worked out.
 func (e *Engine) tagsIn(s string) prefilter.Tags {
 	var found prefilter.Tags
 	for p, tags := e.unscreened.Next(s, 0); tags != 0; p, tags = e.unscreened.Next(s, p+1) {
-		found |= tags
+		found |= tags&tagKey | e.screen(s, p, tags&^tagKey)
 	}
 	return found
 }
 
+// Class returns the class of a field's name.
+func (e *Engine) Class(name string) keys.Class { return e.Keys.Class(name) }
+
+// IsTrigger reports whether name, as that of a member in JSON, can start a matcher.
+func (e *Engine) IsTrigger(name string) bool {
+	_, tags := e.unscreened.Next(`"`+name+`":`, 0)
+	return tags != 0
+}
+
+// EndsName reports whether name can end a sensitive name that its group's name begins.
+func (e *Engine) EndsName(name string) bool { return e.on.Has(Key) && e.classifier.Continues(name) }
+
 // ClassUnder returns the class that a name takes from the group that it is in,
 // as "number" does in "card".
 func (e *Engine) ClassUnder(group, name string) keys.Class {
-	if !e.on.Has(Key) || !e.classifier.Continues(name) {
+	if !e.EndsName(name) {
 		return 0
 	}
 	return e.classifier.Classify(group+"."+name) &^ keys.Lead

@@ -43,18 +43,33 @@ func (l *line) readGroup(name string, end int) {
 	}
 }
 
-// followsGroupName reports whether the name at s[start] is that of the first member
-// of an object that has a name itself.
-func followsGroupName(s string, start int) bool {
-	return begins(s, start-len(`:{"`), `:{"`) || begins(s, start-len(`:{\"`), `:{\"`)
+// groupReach is how far before a member the name of its object is looked for.
+const groupReach = 256
+
+// mayBeKeyOfGroup reports whether the name at s[start] is "key" in quotes, shortly
+// after an object has been opened under a name.
+func mayBeKeyOfGroup(s, name string, start int) bool {
+	const reach = 2 * groupReach // The quotes in s can still be escaped.
+	return at(s, start-1) == '"' && strings.EqualFold(name, "key") && strings.Contains(s[max(0, start-reach):start], ":{")
 }
 
-// classInGroup returns the class of the first member of the object at l.s[open].
-func (l *line) classInGroup(name string, open int) keyClass {
+// classInGroup returns the class that the member at l.s[from] takes from the name of
+// the object that it is in.
+func (l *line) classInGroup(name string, from int) keyClass {
 	const maxJoined = 30 // Joining longer names would allocate.
-	group, ok := memberBefore(l.s, open)
-	if !ok || group.end-group.start+len(name) > maxJoined || !strings.EqualFold(name, "key") {
+	floor := max(0, from-groupReach)
+	w := memberWalker{s: l.s[floor:], pos: from - floor}
+	for more := true; more; {
+		_, more = w.previous()
+	}
+	open := floor + w.pos
+	if !l.spend(from-open) || w.depth >= 0 || l.s[open] != '{' {
 		return 0
 	}
-	return l.ClassUnder(group.label(l.s), name)
+	group, ok := memberBefore(l.s, open)
+	label := group.label(l.s)
+	if !ok || len(label)+len(name) > maxJoined || !l.Keys.Class(label).Is(keys.Lead) {
+		return 0
+	}
+	return l.ClassUnder(label, name)
 }

@@ -72,10 +72,13 @@ func isReference(value string) bool {
 	case c == '/' || c == '.' || c == '~' || begins(value, 1, `:\`):
 		return isFilePath(value)
 	}
-	for _, prefix := range referencePrefixes {
-		if value[0] == prefix[0] && strings.HasPrefix(value, prefix) {
-			return !strings.ContainsAny(value, "@?&") && (prefix != "projects/" || strings.Contains(value, "/secrets/"))
+	for _, r := range referencesByInitial[value[0]] {
+		if strings.HasPrefix(value, r.prefix) {
+			return !strings.ContainsAny(value, "@?&") && strings.Contains(value, r.infix)
 		}
+	}
+	if name, ok := strings.CutPrefix(value, "env:"); ok {
+		return isVariableName(name)
 	}
 	// A relative path, or a name that only a key's file has.
 	extension := skipBack(value, len(value), len(value)-len("json"), alnum)
@@ -83,9 +86,17 @@ func isReference(value string) bool {
 	return at(value, extension-1) == '.' && (isKeyFile || has(value, slash)) && isFilePath(value)
 }
 
-var referencePrefixes = []string{
-	"arn:aws", "projects/", "file:/", "op://", "vault:secret/", "vault:kv/", "vault://", "ref+vault://", "sm://", "ssm:/",
-}
+// reference is the form in which a store names its secrets: how the name begins, and
+// what else it must hold.
+type reference struct{ prefix, infix string }
+
+var referencesByInitial = byInitial([]reference{
+	{prefix: "arn:aws"}, {prefix: "sm://"}, {prefix: "ssm:/"},
+	{prefix: "projects/", infix: "/secrets/"},
+	{prefix: "https://", infix: ".vault.azure.net/secrets/"},
+	{prefix: "vault:secret/"}, {prefix: "vault:kv/"}, {prefix: "vault://"}, {prefix: "ref+vault://"},
+	{prefix: "file:/"}, {prefix: "op://"},
+}, func(r reference) string { return r.prefix })
 
 // isVariable reports whether what follows a dollar sign is {NAME}, (NAME),
 // {{ secrets.NAME }}, or a NAME_WITH_UNDERSCORES.
@@ -95,6 +106,11 @@ func isVariable(text string) bool {
 		name := strings.Trim(text, "{}() ")
 		return name != "" && all(name, word|dot|hyphen) && (!has(name, digit) || !has(name, lowercase))
 	}
+	return isVariableName(text)
+}
+
+// isVariableName reports whether text is a NAME_WITH_UNDERSCORES.
+func isVariableName(text string) bool {
 	return all(text, uppercase|digit|underscore) && has(text, underscore) && is(text[0], uppercase)
 }
 

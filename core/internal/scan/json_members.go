@@ -42,3 +42,20 @@ func (e *Engine) SecretMembers(dst []valueset.Span, s string, first Hit, local *
 	}
 	return dst, !e.Known(s, local)
 }
+
+// scanSecretMembers is scanLine by the short cut of SecretMembers. It reports false
+// for ok if the short cut does not apply, or a pseudonym would have to be worked out.
+func (sc *Scanner) scanSecretMembers(s string, first Hit) (found, ok bool) {
+	if sc.Pseudonymous() {
+		return false, false
+	}
+	sc.spans, ok = sc.SecretMembers(sc.spans[:0], s, first, sc.Local)
+	if !ok {
+		return false, false
+	}
+	sc.begin(s)
+	for _, member := range sc.spans {
+		sc.edits = append(sc.edits, edit{start: member.Start, end: member.End, detector: Key, final: sc.mask == DefaultMask})
+	}
+	return len(sc.edits) > 0, true
+}

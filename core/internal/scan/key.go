@@ -110,6 +110,7 @@ func (e *Engine) keyAtEnd(s string, from int) (int, prefilter.Tags) {
 
 // nameEnd returns the end of the run of name characters at s[i].
 func nameEnd(s string, i int) int {
+	i = skip(s, i, asciiName)
 	for i < len(s) && is(s[i], nameChar) && !isWideMark(s, i) {
 		i++
 	}
@@ -118,7 +119,7 @@ func nameEnd(s string, i int) int {
 
 // nameStart returns the start, not before floor, of the name that ends at end.
 func nameStart(s string, end, floor int) int {
-	i := end
+	i := skipBack(s, end, floor, asciiName)
 	for i > max(floor, 0) && is(s[i-1], nameChar) && !isWideMark(s, i-wideLen) {
 		i--
 	}
@@ -129,7 +130,6 @@ func nameStart(s string, end, floor int) int {
 // value. It turns away cache_key and "Failed password for root". When it cannot
 // tell from a few bytes around the name, it says yes, and the matcher decides.
 func mayBeKey(e *Engine, s string, p int) bool {
-	const asciiName = base64URL | dot
 	start, end := skipBack(s, p, p-keys.MaxLen, asciiName), skipAtMost(s, p, keys.MaxLen, asciiName)
 	before, after := at(s, start-1), at(s, end)
 	touchesOtherScript := is(before|after|s[p], nonASCII)
@@ -171,7 +171,7 @@ func mayBePartOfName(s string, start, end int, class keyClass) bool {
 	name, after := s[start:end], at(s, end)
 	mayHeadTable := (after == ']' || is(after, quote)) && has(name, dot)
 	namesGroup := class.Is(keys.Lead) && opensGroup(s, end) && isGroupName(name)
-	return mayHeadTable || namesGroup || followsGroupName(s, start)
+	return mayHeadTable || namesGroup || mayBeKeyOfGroup(s, name, start)
 }
 
 // isFollowedByProse reports whether the name that ends at s[end] ends a clause, or is
@@ -182,7 +182,8 @@ func isFollowedByProse(s string, end int, following string) bool {
 	}
 	next := end + 1 + len(following)
 	isPlainWord := following != "" && all(following, letter) && (is(at(s, next), space) || at(s, next) == '.')
-	return isPlainWord && !sqlOperators.has(following) && !is(at(s, next+1), quote)
+	isOperator := sqlOperators.has(following) || following == "IS"
+	return isPlainWord && !isOperator && !is(at(s, next+1), quote)
 }
 
 // endsPhrase reports whether the words before the name s[start:end] make it
@@ -207,7 +208,7 @@ func isValueOrElement(s string, start int) bool {
 	start = skipBack(s, start, start-2*keys.MaxLen, nameChar|slash)
 	last := skipBack(s, start, start-maxGap, blank) - 1
 	if at(s, last) != ':' {
-		return oneOf(at(s, last), "=>),-(<")
+		return oneOf(at(s, last), "=>),-(<") || begins(s, last-1, "*/")
 	}
 	// An XML tag can have a namespace: <wsse:Password.
 	if at(s, skipBack(s, last, last-32, nameChar)-1) == '<' {
@@ -302,10 +303,14 @@ func (l *line) nameEndingAt(end int) (start int, class keyClass) {
 // separator reads what joins a name that ends at i to its value: the closing
 // quote or bracket of the name if it has one, then =, :, => or :=.
 func separator(s string, i int) (f field, ok bool) {
-	if is(at(s, i), quote) {
+	switch c := at(s, i); {
+	case is(c, quote):
 		i++
-	} else if begins(s, i, "”") || begins(s, i, "】") {
+	case !is(c, wideLead):
+	case begins(s, i, "”"), begins(s, i, "】"), begins(s, i, "）"):
 		i += wideLen
+	default:
+		i = skipWideNote(s, i)
 	}
 	if at(s, i) == ']' {
 		i++
@@ -343,8 +348,8 @@ func (l *line) quotedKey(name string, str quoted) {
 	if class.Is(keys.Lead) {
 		l.readGroup(name, str.end+1)
 	}
-	if !class.Is(keys.Sensitive|keys.Exempt) && followsGroupName(s, str.start) {
-		class = l.classInGroup(name, str.start-len(`{"`))
+	if !class.Is(keys.Sensitive|keys.Exempt) && mayBeKeyOfGroup(s, name, str.start) {
+		class = l.classInGroup(name, str.start-1)
 	}
 	if !class.Is(keys.Sensitive) || strings.Contains(name, "://") {
 		return

@@ -264,6 +264,12 @@ func (l *line) resumeObject(o *object, m margin) bool {
 	case m.indent != int(o.column):
 		return m.indent > int(o.column)
 	case !isMember:
+		if label, isHeading := strings.CutSuffix(s[m.first:], " {"); isHeading && all(label, word) { // protobuf text
+			if o.holdsSecret(label) {
+				l.carry = blockCarry(o.class, m.column)
+			}
+			return true
+		}
 		// The elements or the end of a member's value can stand in its column.
 		return m.isItem() || oneOf(c, "}]>")
 	case o.isMarker(first.label(s)), o.kind == allMembers && s[first.sep] != '=':

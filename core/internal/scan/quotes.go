@@ -40,10 +40,20 @@ func nextQuote(s string, i int, q byte) int {
 
 // previousQuote returns the position of the last unescaped double quote before i, or -1.
 func previousQuote(s string, i int) int {
-	for i--; i >= 0 && (s[i] != '"' || escapedAt(s, i)); {
-		i--
+	for i = lastQuote(s[:i]); i >= 0 && escapedAt(s, i); {
+		i = lastQuote(s[:i])
 	}
 	return i
+}
+
+// lastQuote is strings.LastIndexByte for a double quote, but reads eight bytes a step.
+func lastQuote(s string) int {
+	for ; len(s) >= wordLen; s = s[:len(s)-wordLen] {
+		if marks := markBytes(s[len(s)-wordLen:], '"'); marks != 0 {
+			return len(s) - 1 - bits.LeadingZeros64(marks)/8
+		}
+	}
+	return strings.LastIndexByte(s, '"')
 }
 
 // countQuotes returns the number of unescaped double quotes in s[from:].

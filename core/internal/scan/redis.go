@@ -16,7 +16,7 @@ import (
 var redisMatcher = matcher{
 	detector: Command,
 	triggers: func(*Engine) []trigger {
-		endsWord := prefilter.Of(" \"',\\\r\n2-")
+		endsWord := prefilter.Of(" \"'`,\\\r\n2-")
 		return notAfter(word, append(prefilter.Fold("auth"), endsWord),
 			prefilter.Fold("requirepass"), prefilter.Fold("masterauth"), prefilter.Fold("setuser"))
 	},
@@ -26,7 +26,7 @@ var redisMatcher = matcher{
 			return p
 		}
 		end := skipAtMost(l.s, p, 16, alnum|hyphen)
-		if at(l.s, p-1) == '\'' && at(l.s, end) == '\'' {
+		if q := at(l.s, p-1); oneOf(q, "'`") && at(l.s, end) == q {
 			return l.redisCommand(l.s[p:end], p-1, end+1)
 		}
 		return l.redisCommand(l.s[p:end], p, end)
@@ -109,7 +109,8 @@ func (l *line) redisAuth(args *argumentList, name string, from int) {
 	isUnanswered := isLast(password) && args.pos == len(s)-1 && from == 0
 	isShouted := name == "AUTH" && count == 1 && !more && all(text, alnum) && has(text, lowercase)
 	isSecret = isSecret || (isUnanswered || isShouted) && !isEnglish(text)
-	if isAnswered || isInHello || ends && !startsSentence && isSecret {
+	isMonitored := args.quoted && begins(s, from-len("] "), `] "`) && !more // [0 10.0.0.7:51234] "auth" "..."
+	if isAnswered || isInHello || isMonitored || ends && !startsSentence && isSecret {
 		l.maskRedisArgument(password)
 	}
 }

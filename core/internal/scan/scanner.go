@@ -78,6 +78,9 @@ func (sc *Scanner) scan(text string, in scope, first Hit) bool {
 
 // scanLine is scan for a line that holds no known value.
 func (sc *Scanner) scanLine(text string, in scope, first Hit) bool {
+	if found, ok := sc.scanSecretMembers(text, first); ok {
+		return found
+	}
 	sc.begin(text)
 	in.unfinished = &sc.open
 	sc.scanLines(text, in, first)

@@ -136,7 +136,11 @@ func enclosedEnd(s string, start int, closing string) (int, bool) {
 // sentenceWordEnd returns the end of the word at s[start], without the
 // punctuation of the sentence.
 func sentenceWordEnd(s string, start int) int {
-	end := untilAtMost(s, start, maxWordLen, space|nonASCII)
+	limit := min(len(s), start+maxWordLen)
+	end := until(s[:limit], start, space|nonASCII)
+	for end > start && end < limit && isAccentedLetter(s, end) {
+		end = until(s[:limit], min(end+2, limit), space|nonASCII)
+	}
 	for i := start; i < end; i++ {
 		if s[i] == '"' || is(s[i], quote) && is(at(s, i+1), divider|closer) {
 			end = i
@@ -146,6 +150,11 @@ func sentenceWordEnd(s string, start int) int {
 		end--
 	}
 	return end
+}
+
+// isAccentedLetter reports whether a Latin letter such as ü or ł, of two bytes, is at s[i].
+func isAccentedLetter(s string, i int) bool {
+	return 0xc3 <= s[i] && s[i] <= 0xc5 && is(at(s, i+1), nonASCII)
 }
 
 // isValueWord reports whether text, which follows name in a sentence, is its value.
@@ -160,7 +169,9 @@ func isValueWord(name, text string, class keyClass, linked bool) bool {
 		return digits >= 4 && digits <= 8
 	case digits == len(text):
 		return class.Is(keys.Chosen|keys.Grouped) && !namesResource(name) && (digits >= 6 || linked && digits >= 4)
-	case !LooksLikeSecret(text) || oneOf(text[0], "-/<{[(*") || isFieldOrCall(text):
+	case !LooksLikeSecret(text) || oneOf(text[0], "-/<{[(") || isFieldOrCall(text):
+		return false
+	case text[0] == '*' && (has(text, dot) || at(text, 1) == '*'): // a Go type, or stars that hide a value
 		return false
 	case namesResource(name) && !linked:
 		// Kubernetes and vaults name their secrets: secret default/db-creds-2.

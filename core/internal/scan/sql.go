@@ -19,47 +19,112 @@ var identifiedByMatcher = matcher{
 	},
 }
 
-var sqlOperators = newWordSet(`in not like ilike`)
+var sqlOperators = newWordSet(`in not like ilike rlike regexp`)
 
-// readComparison reads a column that is compared with IN, LIKE, <> or !=, or that
+// readComparison reads a column that is compared by another operator than =, or that
 // is inside a function: lower(token) = 'x'.
 func (l *line) readComparison(m mention) bool {
 	s, i := l.s, m.to
 	if begins(s, i, "::") {
 		i = skipAtMost(s, i+len("::"), 16, word)
 	}
-	if at(s, i) == ')' && at(s, m.from-1) == '(' {
+	if at(s, i) == ')' && at(s, m.from-1) == '(' || at(s, i) == ']' && at(s, m.from-1) == '[' {
 		i++
 	}
 	i, _ = keyword(s, skipAtMost(s, i, maxGap, blank), "not")
 	if beginsFold(s, i, "in") && at(s, skipAtMost(s, i+len("in"), 1, blank)) == '(' {
-		if i >= l.insertTo {
-			l.insert = insertStatement{phase: beforeRow, rest: m.class, isList: true}
-			l.runInsert(i + len("in"))
-		}
+		l.sqlList(m.class, i+len("in"))
 		return true
 	}
-	value, isLike := keyword(s, i, "like", "ilike")
-	switch {
-	case isLike:
-	case begins(s, i, "<>"), begins(s, i, "!="):
-		value = skipAtMost(s, i+2, maxGap, blank)
-	case at(s, i) == '=' && i > m.to:
-		value = skipAtMost(s, i+1, maxGap, blank)
-	default:
+	value := operatorEnd(s, i)
+	if value == i {
 		return l.literalBefore(m)
 	}
-	if l.placeholder(m.class, m.name, value) {
-		return true
+	return l.placeholder(m.class, m.name, value) || l.sqlOperand(m.class, value)
+}
+
+// operatorEnd returns the end of the comparison at s[i] and of the blanks after it, or i.
+func operatorEnd(s string, i int) int {
+	end, ok := keyword(s, i, "like", "ilike", "rlike", "regexp", "is distinct from", "is not distinct from")
+	switch {
+	case ok:
+		return end
+	case begins(s, i, "<>"), begins(s, i, "!="), begins(s, i, "=="):
+		return skipAtMost(s, i+2, maxGap, blank)
+	case oneOf(at(s, i), "=~"):
+		return skipAtMost(s, i+1, maxGap, blank)
 	}
-	q := value + quotePrefix(s, value)
-	if !oneOf(at(s, q), `'"`) {
+	return i
+}
+
+// sqlList masks the values and binds the placeholders in the parentheses at l.s[i],
+// unless they are part of a statement that has been read already.
+func (l *line) sqlList(class keyClass, i int) (wasRead bool) {
+	if i < l.insertTo {
 		return false
 	}
-	end := sqlStringEnd(s, q+1, s[q])
-	l.spend(end - q)
-	l.pairText(m.class, q+1, end, SQL)
+	l.insert = insertStatement{phase: beforeRow, rest: class, isList: true}
+	l.runInsert(i)
 	return true
+}
+
+// sqlFunctions commonly stand between a sensitive column and its value.
+var sqlFunctions = newWordSet(`any all concat coalesce lower upper crypt digest encode decode unhex md5 sha1 sha2 sha256
+	aes_encrypt pgp_sym_encrypt uuid gen_random_uuid uuid_generate_v4`)
+
+// sqlCallAt returns the position of the parenthesis, if a call of a known function is at s[i].
+func sqlCallAt(s string, i int) (open int, ok bool) {
+	open = skipAtMost(s, i, 24, word)
+	return open, at(s, open) == '(' && sqlFunctions.has(s[i:open])
+}
+
+// sqlOperand masks what a sensitive column is compared with or set to at l.s[i]: a
+// function's arguments, or strings that can be joined by ||. It reports whether it
+// found either.
+func (l *line) sqlOperand(class keyClass, i int) (found bool) {
+	s := l.s
+	i, _ = keyword(s, i, "binary")
+	if open, isCall := sqlCallAt(s, i); isCall {
+		return l.sqlList(class, open)
+	}
+	for {
+		end := placeholderEnd(s, i)
+		q := i + quotePrefix(s, i)
+		switch {
+		case end > i:
+			l.bind(class, i)
+		case oneOf(at(s, q), `'"`):
+			end = sqlStringEnd(s, q+1, s[q])
+			if s[q+1:end] != "%" { // LIKE's wildcard
+				l.pairText(class, q+1, end, SQL)
+			}
+			end = min(end+1, len(s))
+		default:
+			return found
+		}
+		found = true
+		next := skipAtMost(s, end, maxGap, blank)
+		if !l.spend(next-i) || !begins(s, next, "||") {
+			return true
+		}
+		i = skipAtMost(s, next+len("||"), maxGap, blank)
+	}
+}
+
+// sqlAssignment handles the value after "column =" at l.s[i], if it is an expression
+// of SQL and no plain value. It reports whether it is one.
+func (l *line) sqlAssignment(class keyClass, i int) bool {
+	s := l.s
+	if beginsFold(s, i, "case ") {
+		return l.caseExpression(class, i)
+	}
+	if begins(s, i, "DEFAULT") && endsSQLTerm(s, i+len("DEFAULT")) {
+		return l.inStatement(i)
+	}
+	_, isCall := sqlCallAt(s, i)
+	isJoined := s[i] == '\'' && begins(s, sqlStringEnd(s[:min(len(s), i+maxReferenceLen)], i+1, '\''), "' ||")
+	isExpression := isCall || isJoined || beginsFold(s, i, "binary '")
+	return isExpression && l.inStatement(i) && l.sqlOperand(class, i)
 }
 
 // literalBefore reads a comparison that is the other way round: 'x' = password.
@@ -82,7 +147,7 @@ func (l *line) literalBefore(m mention) bool {
 // column in a bulk update, and reports whether one is there.
 func (l *line) caseExpression(class keyClass, i int) bool {
 	s, from := l.s, i
-	if !beginsFold(s, i, "case ") || !l.inStatement(i) {
+	if !l.inStatement(i) {
 		return false
 	}
 	for isResult := false; i < len(s); {

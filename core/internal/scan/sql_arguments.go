@@ -95,6 +95,9 @@ func (l *line) placeholder(class keyClass, name string, i int) bool {
 		l.bind(class, i)
 		return true
 	}
+	if isNamedPlaceholder(s, i, name) {
+		return true
+	}
 	start := i
 	switch {
 	case oneOf(at(s, i), ":@"):
@@ -103,16 +106,36 @@ func (l *line) placeholder(class keyClass, name string, i int) bool {
 		start += len("values(")
 	}
 	end := skipAtMost(s, start, 2*keys.MaxLen, word|dot|quote)
+	if !endsSQLTerm(s, end) {
+		return false
+	}
 	term := strings.Trim(s[start:end], "\"`'")
 	dot := strings.LastIndexByte(term, '.')
-	if start == i && (dot < 0 || at(s, i) == '\'') || !endsSQLTerm(s, end) {
+	if start == i && (dot < 0 || at(s, i) == '\'') {
 		return false
 	}
 	// A named parameter, or the same column of another row: excluded.password.
 	term = strings.TrimLeft(term[dot+1:], "\"`")
 	isSameName := strings.EqualFold(term, name[strings.LastIndexByte(name, '.')+1:])
 	isParameter := start == i+1 && term != "" && all(term, letter|underscore)
-	return (isSameName || isParameter) && l.inStatement(i) || isSameName && start == i+1
+	isOtherColumn := dot > 0 && all(term, lowercase|underscore) && has(term, underscore) && l.Keys.Class(term).Is(keys.Sensitive)
+	return (isSameName || isParameter || isOtherColumn) && l.inStatement(i) || isSameName && start == i+1
+}
+
+// isNamedPlaceholder reports whether Python's %(name)s or MyBatis's #{name} is at s[i].
+func isNamedPlaceholder(s string, i int, name string) bool {
+	var closing string
+	switch {
+	case begins(s, i, "%("):
+		closing = ")s"
+	case begins(s, i, "#{"):
+		closing = "}"
+	default:
+		return false
+	}
+	column := name[strings.LastIndexByte(name, '.')+1:]
+	end := skipAtMost(s, i+2, keys.MaxLen, word)
+	return begins(s, i+2, column) && begins(s, end, closing) && endsSQLTerm(s, end+len(closing))
 }
 
 var statementWords = newWordSet(`select update where set and or`)
@@ -183,6 +206,7 @@ var argumentLabels = newWordSet(`args arguments params parameters vars bindings 
 // pairArguments masks the sensitive elements of the line's lists of arguments.
 func (l *line) pairArguments() {
 	s := l.s
+	l.pairUnlabelledArguments()
 	for i := 0; i < len(s); i++ {
 		if s[i] == '"' { // What is in a string has been read as a line of its own.
 			i = nextQuote(s, i+1, '"')
@@ -208,6 +232,24 @@ func (l *line) pairArguments() {
 				i = limit
 			}
 		}
+	}
+}
+
+// pairUnlabelledArguments reads xorm's "[SQL] statement [arguments] - duration".
+func (l *line) pairUnlabelledArguments() {
+	s := l.s
+	prefix, _, isXorm := strings.Cut(s, "[SQL] ")
+	if !isXorm || strings.Contains(prefix, `"`) { // A string is read as a line of its own.
+		return
+	}
+	for open := index(s, len(prefix)+1, '['); open < len(s); {
+		end := bareListEnd(s, open)
+		isLast := end >= len(s)-1 || begins(s, end, "] - ")
+		if isLast && s[open-1] == ' ' && l.maskEnd(s, open) == open {
+			l.pairArgumentList(open, len(s))
+			return
+		}
+		open = index(s, end, '[')
 	}
 }
 

@@ -121,16 +121,14 @@ func (l *line) readColumnList(m mention) bool {
 		return l.insert.count > 0 && l.insert.phase != beforeValues
 	}
 	after := skipAtMost(s, m.to, maxGap, blank)
-	if !oneOf(at(s, after), ",):]") || l.isJSON() {
+	endsColumn := oneOf(at(s, after), ",):]") || begins(s, after, "/*")
+	if !endsColumn || l.isJSON() {
 		return false
 	}
 	if l.readKeyDetail(m) {
 		return true
 	}
-	open := m.from
-	for open > l.insertTo && isColumnListByte(s[open-1]) {
-		open--
-	}
+	open := columnListStart(s, m.from, l.insertTo)
 	if !l.spend(m.from-open) || at(s, open-1) != '(' {
 		return false
 	}
@@ -166,7 +164,7 @@ func (l *line) runInsert(i int) (hasRows bool) {
 	s, st, from := l.s, &l.insert, i
 	for st.phase != outsideInsert {
 		if st.quote == 0 {
-			i = skip(s, i, space)
+			i = skipSQLSpace(s, i)
 		}
 		if i >= len(s) || st.quote == 0 && begins(s, i, "-- ") {
 			i = len(s)
@@ -188,6 +186,41 @@ func (l *line) runInsert(i int) (hasRows bool) {
 	l.insertTo = i
 	l.spend(i - from)
 	return hasRows
+}
+
+// maxSQLComment is the longest comment that is recognised inside a statement.
+const maxSQLComment = 256
+
+// skipSQLSpace skips white space and comments in /* and */.
+func skipSQLSpace(s string, i int) int {
+	for i = skip(s, i, space); begins(s, i, "/*"); i = skip(s, i, space) {
+		n := strings.Index(s[i:min(len(s), i+maxSQLComment)], "*/")
+		if n < 0 {
+			break
+		}
+		i += n + len("*/")
+	}
+	return i
+}
+
+// columnListStart returns where the list of columns that holds s[i] begins, not before floor.
+func columnListStart(s string, i, floor int) int {
+	for i > floor {
+		switch {
+		case isColumnListByte(s[i-1]):
+			i--
+		case begins(s, i-len("*/"), "*/"):
+			from := max(floor, i-maxSQLComment)
+			n := strings.LastIndex(s[from:i], "/*")
+			if n < 0 {
+				return i
+			}
+			i = from + n
+		default:
+			return i
+		}
+	}
+	return i
 }
 
 func (l *line) endInsertLine() {
@@ -259,6 +292,8 @@ func (l *line) betweenRows(i int) int {
 		st.column, st.depth = 0, 1
 	case st.phase == beforeRow && beginsFold(s, i, "row"):
 		return i + len("row")
+	case st.phase == beforeRow && beginsFold(s, i, "values"): // after OVERRIDING SYSTEM VALUE
+		return i + len("values")
 	default:
 		st.phase = outsideInsert
 	}
@@ -292,10 +327,31 @@ func (l *line) readRowToken(i int) int {
 	case oneOf(c, "$?@:") && placeholderEnd(s, i) > i:
 		l.bind(st.class(), i)
 		return placeholderEnd(s, i)
+	case c == '$':
+		return l.readDollarString(i)
 	case is(c, word):
 		return l.readRowWord(i)
 	}
 	return i + 1
+}
+
+// readDollarString reads PostgreSQL's $tag$...$tag$ at l.s[i], if one is there.
+func (l *line) readDollarString(i int) int {
+	const maxTag = 16
+	s := l.s
+	start := skipAtMost(s, i+1, maxTag, letter|underscore) + 1
+	if at(s, start-1) != '$' {
+		return i + 1
+	}
+	content, _, closed := strings.Cut(s[start:], s[i:start])
+	if !l.spend(len(content)) || !closed {
+		return i + 1
+	}
+	end := start + len(content)
+	if class := l.insert.class(); class != 0 {
+		l.pairText(class, start, end, SQL)
+	}
+	return end + start - i
 }
 
 func (l *line) readRowString(start int) int {

@@ -23,7 +23,7 @@ func (l *line) fieldValue(f field) {
 	if l.placeholder(f.class, s[f.start:f.end], v) {
 		return
 	}
-	if !f.colon && l.caseExpression(f.class, v) {
+	if !f.colon && l.sqlAssignment(f.class, v) {
 		return
 	}
 	if value := skipTypes(s, v); value > v {
@@ -62,6 +62,8 @@ func (l *line) valueOnNextLine(f field) bool {
 		l.carry = carry{kind: beforeValue, class: f.class, column: anyColumn}
 	case rest != "":
 		return false
+	case !f.colon && f.spaced:
+		l.carry = carry{kind: beforeOperand, class: f.class}
 	}
 	return true
 }

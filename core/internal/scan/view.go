@@ -1,6 +1,7 @@
 package scan
 
 import (
+	"math/bits"
 	"slices"
 	"strings"
 	"unicode/utf16"
@@ -59,11 +60,16 @@ func styledAt(s string, i int) bool {
 	return width > 0
 }
 
+// shortEscapes gives the byte that each one stands for after a backslash.
+var shortEscapes = [256]byte{
+	'"': '"', '\\': '\\', '/': '/', '\'': '\'', 'n': '\n', 'r': '\r', 't': '\t', 'b': '\b', 'f': '\f', 'a': '\a', 'v': '\v',
+}
+
+// unescape is unit for the backslash at s[i].
 func unescape(s string, i int) (r rune, isByte bool, width int) {
-	const names, values = `"\/'nrtbfav`, "\"\\/'\n\r\t\b\f\a\v"
 	c := at(s, i+1)
-	if k := strings.IndexByte(names, c); k >= 0 {
-		return rune(values[k]), true, 2
+	if meaning := shortEscapes[c]; meaning != 0 {
+		return rune(meaning), true, 2
 	}
 	if r, ok := hexValue(s, i+2, 2); ok && c == 'x' {
 		return r, true, 4
@@ -103,6 +109,12 @@ var unitStarts = [256]encoding{'\\': escapes, '%': percents, '\x1b': styles, 0xc
 func nextUnitStart(s string, i int, enc encoding) int {
 	if enc == escapes {
 		return index(s, i, '\\')
+	}
+	for ; enc == escapes|percents && len(s)-i >= wordLen; i += wordLen {
+		next := s[i : i+wordLen]
+		if marks := markBytes(next, '\\') | markBytes(next, '%'); marks != 0 {
+			return i + bits.TrailingZeros64(marks)/8
+		}
 	}
 	for uint(i) < uint(len(s)) && unitStarts[s[i]]&enc == 0 {
 		i++
@@ -241,7 +253,9 @@ func (l *line) decodeText(raw string, enc encoding) string {
 	for i := 0; i < len(raw); {
 		pos, width, meaning := nextUnit(&buf, raw, i, enc)
 		text = append(text, raw[i:pos]...)
-		text = append(text, meaning...)
+		for _, c := range meaning { // It is nearly always one byte, for which copying is slow.
+			text = append(text, c)
+		}
 		i = pos + width
 	}
 	l.decoded[l.depth] = text

@@ -41,6 +41,8 @@ type Field struct {
 	NamedBy []int
 	// NeedsWalk is set if the field's names, its tag or its type need a walk.
 	NeedsWalk bool
+	// IsTrigger is what Names.IsTrigger says of the JSON name.
+	IsTrigger bool
 
 	hasJSONName bool // a json tag names it
 	inJSON      bool
@@ -79,6 +81,9 @@ func (b *builder) planStruct(p *Plan) bool {
 		p.HoldsInterfaces = true
 	}
 	p.Members = dominant(b.promote(nil, p.Type, Field{}, nil))
+	p.EndsName = slices.ContainsFunc(p.Members, func(f Field) bool {
+		return b.names.EndsName(f.JSONName) || b.names.EndsName(f.GoName)
+	})
 	p.planCopy()
 	return slices.ContainsFunc(p.Members, func(f Field) bool { return f.NeedsWalk })
 }
@@ -142,7 +147,7 @@ func (b *builder) fieldOf(sf reflect.StructField) Field {
 	f.promotes = isStruct && !f.hasJSONName && (sf.Anonymous || asksToEmbed)
 	f.inJSON = jsonTag != "-" && (sf.IsExported() || sf.Anonymous && isStruct)
 
-	goClass, jsonClass := b.class(f.GoName), b.class(f.JSONName)
+	goClass, jsonClass := b.names.Class(f.GoName), b.names.Class(f.JSONName)
 	isSecret := func(class keys.Class) bool { return class&(keys.Secret|keys.Vague) == keys.Secret }
 	f.HoldsSecret = pointee(sf.Type).Kind() == reflect.String && (isSecret(goClass) || isSecret(jsonClass))
 	alwaysMasks := func(class keys.Class) bool { return class&(keys.Secret|keys.Counted) == keys.Secret }
@@ -150,6 +155,7 @@ func (b *builder) fieldOf(sf reflect.StructField) Field {
 	f.Settable = f.Plan.IsPlainString() && isMasked && f.inJSON
 	goNameSaysMore := goClass.Is(keys.Sensitive) && goClass&^keys.Plain != jsonClass&^keys.Plain
 	beginsName := (goClass | jsonClass).Is(keys.Lead) && f.Plan.hasMembers()
+	f.IsTrigger = b.names.IsTrigger(f.JSONName)
 	f.NeedsWalk = f.Tag != None || goNameSaysMore || beginsName || f.Plan.NeedsWalk
 	return f
 }

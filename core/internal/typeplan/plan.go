@@ -10,6 +10,7 @@ import (
 	"reflect"
 	"sync"
 	"sync/atomic"
+	"unsafe"
 
 	"github.com/belay/belay/core/internal/keys"
 	"github.com/belay/belay/core/internal/protodebug"
@@ -32,6 +33,8 @@ type Plan struct {
 	// NeedsWalk is set if the JSON of a value may lack something that decides what
 	// to mask, or if a value can contain itself.
 	NeedsWalk bool
+	// EndsName is set for a struct that has a member for which Names.EndsName is true.
+	EndsName bool
 	// Declares is set if the type, or one that it holds other than behind an
 	// interface, has a field that is tagged or is a string with a sensitive name.
 	Declares bool
@@ -95,7 +98,7 @@ func (p *Plan) Message(v reflect.Value) *protodebug.Message {
 // Cache holds the plans of one redactor. It is safe for concurrent use.
 type Cache struct {
 	rules []TagRule
-	class func(name string) keys.Class
+	names Names
 
 	// recent is indexed by a hash of the type, and answers nearly every look-up.
 	recent   [256]atomic.Pointer[Plan]
@@ -103,11 +106,18 @@ type Cache struct {
 	building sync.Mutex
 }
 
-// NewCache returns a cache for a redactor that honours these tags besides redact,
-// and that classifies names with class.
-func NewCache(rules []TagRule, class func(name string) keys.Class) *Cache {
-	return &Cache{rules: rules, class: class}
+// Names says what the names of fields mean to a redactor.
+type Names interface {
+	Class(name string) keys.Class
+	// EndsName reports whether name can end a sensitive name that its group's name
+	// begins, as "number" does in "card".
+	EndsName(name string) bool
+	// IsTrigger reports whether name, as that of a member in JSON, can start a matcher.
+	IsTrigger(name string) bool
 }
+
+// NewCache returns a cache for a redactor that honours these tags besides redact.
+func NewCache(rules []TagRule, names Names) *Cache { return &Cache{rules: rules, names: names} }
 
 // Rules returns the tags that the cache honours besides redact.
 func (c *Cache) Rules() []TagRule { return c.rules }
@@ -115,14 +125,19 @@ func (c *Cache) Rules() []TagRule { return c.rules }
 // Of returns the plan of t.
 func (c *Cache) Of(t reflect.Type) *Plan {
 	const mixer = 0x9e3779b97f4a7c15
-	slot := &c.recent[uint64(reflect.ValueOf(t).Pointer())*mixer>>56]
+	id := identity(t)
+	slot := &c.recent[uint64(id)*mixer>>56]
 	p := slot.Load()
-	if p == nil || p.Type != t {
+	if p == nil || identity(p.Type) != id {
 		p = c.find(t)
 		slot.Store(p)
 	}
 	return p
 }
+
+// identity returns the address of a type's descriptor, which is the data word of the
+// interface. Reading it through package reflect would triple the cost of a look-up.
+func identity(t reflect.Type) uintptr { return (*[2]uintptr)(unsafe.Pointer(&t))[1] }
 
 func (c *Cache) find(t reflect.Type) *Plan {
 	if p, ok := c.plans.Load(t); ok {

@@ -8,6 +8,7 @@ import (
 	"io"
 	"log/slog"
 	"math"
+	"runtime"
 	"slices"
 
 	"github.com/rs/zerolog"
@@ -89,6 +90,7 @@ func zapEntries(e record.Entry) []bench.Entry {
 }
 
 func zerologEntries(e record.Entry) []bench.Entry {
+	runtime.GC() // The adapter's hooks apply the redactors of earlier tables until they are collected.
 	r, request := knowing()
 	return []bench.Entry{
 		{Name: "bare", Run: withoutHooks(e.Zerolog(record.Discard))},
