@@ -11,15 +11,21 @@ import (
 
 // setRequest gives c the request r, and lets Belay find the request's context from c.
 func setRequest(c *gin.Context, r *http.Request) {
+	if r == c.Request && hasBridge(c) {
+		return
+	}
 	c.Request = r
 	c.Set(web.ContextKey, &bridge{Context: r.Context(), owner: c})
 }
 
+func hasBridge(c *gin.Context) bool {
+	_, ok := c.Get(web.ContextKey)
+	return ok
+}
+
 // nextWith calls the rest of the chain with r, which can be the request that c already has.
 func nextWith(c *gin.Context, r *http.Request) {
-	if r != c.Request {
-		setRequest(c, r)
-	}
+	setRequest(c, r)
 	c.Next()
 }
 

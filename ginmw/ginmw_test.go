@@ -220,3 +220,14 @@ func TestACallerPastItsLimitCannotGoOnReachingMiddlewareBeforeTheGuard(t *testin
 		t.Errorf("the authentication ran %d times", guesses)
 	}
 }
+
+func TestAGinContextWorksWhenTheScopeWasOpenedOutsideGin(t *testing.T) {
+	var got web.Caller
+	router := gin.New()
+	router.GET("/", ginmw.Rules(rules.NewEngine(rules.Static{})), func(c *gin.Context) { got, _ = web.CallerOf(c) })
+	want := web.Caller{Tenant: "acme", Account: "ann"}
+	router.ServeHTTP(httptest.NewRecorder(), web.WithCaller(httptest.NewRequest(http.MethodGet, "/", nil), want))
+	if got != want {
+		t.Errorf("the handler found the caller %+v", got)
+	}
+}

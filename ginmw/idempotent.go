@@ -65,7 +65,8 @@ func (w *heldWriter) run(c *gin.Context, r *http.Request) web.Failure {
 	if len(c.Errors) > known {
 		return web.Failure{Err: c.Errors.Last().Err, Status: w.status}
 	}
-	if !w.Written() && w.Status() != http.StatusOK || w.status != 0 {
+	wasSetOutside := !w.Written() && w.Status() != http.StatusOK // as gin sets 404 for a route that it lacks
+	if w.status != 0 || wasSetOutside {
 		w.held.WriteHeader(w.Status())
 	}
 	return web.Failure{}

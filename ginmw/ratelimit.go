@@ -26,8 +26,7 @@ func RateLimit(l *ratelimit.Limiter, opts ...web.RateLimitOption) gin.HandlerFun
 				inner := &heldWriter{ResponseWriter: c.Writer, held: w, size: -1}
 				return inner.run(c, r)
 			}
-			setRequest(c, r)
-			c.Next()
+			nextWith(c, r)
 			if len(c.Errors) > knownErrors {
 				return web.Failure{Err: c.Errors.Last().Err, Status: c.Writer.Status()}
 			}

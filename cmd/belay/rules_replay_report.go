@@ -112,16 +112,17 @@ func (r *replayReport) add(f finding, ruleID string, request rules.Request, reco
 }
 
 func describeExample(record *accessRecord, line logLine) string {
-	text := fmt.Sprintf("%s:%d:", printable(line.file), line.number)
+	var text strings.Builder
+	fmt.Fprintf(&text, "%s:%d:", printable(line.file), line.number)
 	for _, field := range [][2]string{
 		{"method", record.Method}, {"path", record.Path}, {"account", record.Account}, {"nickname", record.Nickname},
 		{"client_ip", record.ClientIP}, {"location", record.Location}, {"request_id", record.ID},
 	} {
 		if field[1] != "" {
-			text += fmt.Sprintf(" %s=%.100q", field[0], masked(field[1]))
+			fmt.Fprintf(&text, " %s=%.100q", field[0], masked(field[1]))
 		}
 	}
-	return text
+	return text.String()
 }
 
 // whyEmpty returns an error if no request was replayed, since "no difference" would mislead.

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
+	"hash/maphash"
 	"net/netip"
 
 	"github.com/belay/belay/core/internal/nat64"
@@ -35,6 +36,7 @@ func IPName(addr netip.Addr) string {
 // key's text.
 type counterID [sha256.Size / 2]byte
 
+// id is a stored format: every instance and every release finds a counter by it.
 func (k Key) id(a Algorithm) counterID {
 	buf := append(make([]byte, 0, 256), byte(a))
 	buf = binary.AppendUvarint(buf, uint64(len(k.Tenant)))
@@ -42,6 +44,16 @@ func (k Key) id(a Algorithm) counterID {
 	return counterID(sum[:])
 }
 
+// localID is id for a counter that never leaves this process. Two hashes with secret seeds keep
+// keys apart as SHA-256 does, and are much quicker.
+func (k Key) localID(a Algorithm, seeds *[2]maphash.Seed) (id counterID) {
+	binary.LittleEndian.PutUint64(id[:8], maphash.Comparable(seeds[0], k))
+	binary.LittleEndian.PutUint64(id[8:], maphash.Comparable(seeds[1], k))
+	id[0] ^= byte(a)
+	return id
+}
+
+// in returns the counter's name in a store, among those of a limiter.
 func (id counterID) in(limiter string) string {
 	buf := append(append(make([]byte, 0, maxNameLen+1+2*len(id)), limiter...), ':')
 	return string(hex.AppendEncode(buf, id[:]))

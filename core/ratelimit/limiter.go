@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"hash/maphash"
 	"log/slog"
 	"strings"
 	"sync"
@@ -21,6 +22,7 @@ type Limiter struct {
 	name   string
 	limit  Limit
 	epoch  time.Time
+	seeds  [2]maphash.Seed // see Key.localID
 	memory memory
 	marks  memory // see markSet
 
@@ -46,6 +48,7 @@ func New(name string, limit Limit, opts ...Option) (*Limiter, error) {
 	if err != nil {
 		return nil, fmt.Errorf("ratelimit: %s: %w", name, err)
 	}
+	l.seeds = [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}
 	l.memory = newMemory(l.maxKeys)
 	l.marks = newMemory(l.maxKeys)
 	l.breaker = breaker.New(failuresToTrip, probeEvery)
@@ -107,12 +110,19 @@ func (l *Limiter) take(ctx context.Context, key Key, cost int64, s *spending) er
 		s.decision = Decision{Reason: ReasonNeverFits, Limit: capacity}
 		return nil
 	}
-	s.id = key.id(limit.Algorithm)
+	s.id = l.idOf(key, limit)
 	if l.store != nil {
 		return l.takeFromStore(ctx, s)
 	}
 	l.takeFromMemory(s)
 	return nil
+}
+
+func (l *Limiter) idOf(key Key, limit Limit) counterID {
+	if l.store == nil {
+		return key.localID(limit.Algorithm, &l.seeds)
+	}
+	return key.id(limit.Algorithm)
 }
 
 func (l *Limiter) takeFromMemory(s *spending) {
@@ -133,7 +143,7 @@ func (l *Limiter) Reset(ctx context.Context, key Key) error {
 	if err != nil {
 		return fmt.Errorf("ratelimit: %s: %w", l.name, err)
 	}
-	id := key.id(limit.Algorithm)
+	id := l.idOf(key, limit)
 	l.memory.reset(id)
 	if l.store == nil {
 		return nil

@@ -16,7 +16,7 @@ import (
 // A store's client may ignore its context: go-redis does by default. So each call runs on
 // a goroutine of its own, and the request can stop waiting for it. The call has the
 // limiter's time limit and not the request's, so its end always tells the breaker about
-// the store, and never about an impatient client.
+// the store, and never about a client that stopped waiting.
 
 // storeCall is a call of the store that is under way.
 type storeCall struct {
@@ -58,24 +58,25 @@ func (c *storeCall) result() (Usage, error) {
 	}
 }
 
-// leastPatience is how long a request waits for the store, however near its deadline is.
+// minWait is how long a request waits for the store, however near its deadline is.
 // A client that sets its own deadline then cannot make a healthy store seem to fail.
-const leastPatience = 50 * time.Millisecond
+const minWait = 50 * time.Millisecond
 
 // await reports whether the call ended while the request could still wait for it. A
 // request keeps half of its remaining time for the work that follows.
 func (c *storeCall) await(request context.Context, timeout time.Duration) bool {
-	var impatient <-chan time.Time
+	var giveUp <-chan time.Time
 	if deadline, ok := request.Deadline(); ok {
-		if patience := max(time.Until(deadline)/2, leastPatience); patience < timeout {
-			impatient = time.After(patience)
+		wait := max(time.Until(deadline)/2, minWait)
+		if wait < timeout {
+			giveUp = time.After(wait)
 		}
 	}
 	select {
 	case <-c.ctx.Done():
 		return true
 	case <-request.Done():
-	case <-impatient:
+	case <-giveUp:
 	}
 	return c.ctx.Err() != nil
 }
@@ -119,7 +120,8 @@ func (l *Limiter) takeFromStore(ctx context.Context, s *spending) error {
 			_, _ = l.observe(call) // It has logged the error.
 		}
 		<-call.done
-		if refused && call.err == nil && call.usage.Taken && cost > 0 {
+		wasTaken := call.err == nil && call.usage.Taken && cost > 0
+		if refused && wasTaken {
 			_, _ = l.settleInStore(call.ctx, id, limit, call.usage, cost, 0) // As above.
 		}
 	}()

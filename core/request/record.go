@@ -72,7 +72,7 @@ func (r *Record) add(key, value string, alert bool) bool {
 		}
 	}
 	if r.notes == nil {
-		const usual = 4 // one from the rules, and three from idempotency
+		const usual = 6 // two from the rules, and four from idempotency
 		r.notes = make([]slog.Attr, 0, usual)
 	}
 	r.notes = append(r.notes, slog.String(key, value))

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math/rand/v2"
+	"net/http"
 	"net/netip"
 	"regexp"
 	"slices"
@@ -41,7 +42,9 @@ func walk(set RuleSet, r Request, mode missingMode) Decision {
 		expr := strings.NewReplacer("{id}", "[^/]+", "/*", "(/.*)?").Replace(pattern)
 		return r.Path != "" && regexp.MustCompile("^"+expr+"$").MatchString(r.Path)
 	}
-	hasMethod := func(m string) bool { return strings.EqualFold(m, r.Method) || m == "GET" && r.Method == "HEAD" }
+	hasMethod := func(m string) bool {
+		return strings.EqualFold(m, r.Method) || m == http.MethodGet && r.Method == http.MethodHead
+	}
 
 	// judge returns ReasonDenied, ReasonMissingSignal or ReasonNoMatch for one rule.
 	judge := func(rule Rule) Reason {

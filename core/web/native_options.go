@@ -116,7 +116,7 @@ func refusingOnError[C, T any](find func(C) (T, error)) func(C) (T, *request.Ref
 	return func(c C) (T, *request.Refusal) {
 		value, err := find(c)
 		if err != nil {
-			return value, gate.Unreadable
+			return value, gate.ErrUnreadable
 		}
 		return value, nil
 	}

@@ -25,7 +25,7 @@ import (
 const day = 24 * time.Hour
 
 func TestARetryGetsItsReplayPastTheLimit(t *testing.T) {
-	eachShop(t, func(t *testing.T, s *shop) {
+	eachShop(t, func(_ *testing.T, s *shop) {
 		limit := ratelimit.Window(100, day)
 		l := s.limiter("daily", limit)
 		first := s.instance(limitBy(l, costInHeader))
@@ -42,7 +42,7 @@ func TestARetryGetsItsReplayPastTheLimit(t *testing.T) {
 }
 
 func TestAnInstanceThatSeesItsGuardNeedsNoEarlierRequest(t *testing.T) {
-	eachShop(t, func(t *testing.T, s *shop) {
+	eachShop(t, func(_ *testing.T, s *shop) {
 		s.opaque = s.opaque && s.framework == "gin" // Only gin shows what lies behind other middleware.
 		s.wantStatus(call(s.instance(), "POST /pay/1", "a", 1), 201)
 		closed := s.instance(limitBy(s.limiter("closed", ratelimit.Window(0, day))))
@@ -51,7 +51,7 @@ func TestAnInstanceThatSeesItsGuardNeedsNoEarlierRequest(t *testing.T) {
 }
 
 func TestARequestPastItsLimitReachesNoHandler(t *testing.T) {
-	eachShop(t, func(t *testing.T, s *shop) {
+	eachShop(t, func(_ *testing.T, s *shop) {
 		server := s.instance(limitBy(s.limiter("daily", ratelimit.Window(2, day))))
 		s.wantStatus(call(server, "POST /pay/1", "a", 1), 201)
 		s.wantStatus(call(server, "POST /plain/1", "a", 1), 201)

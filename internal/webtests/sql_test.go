@@ -32,6 +32,7 @@ func newLedger(t *testing.T, d testenv.Database) ledger {
 }
 
 func eachLedger(t *testing.T, test func(*testing.T, frameworks.Framework, ledger)) {
+	t.Parallel()
 	testenv.EachDatabase(t, func(t *testing.T, d testenv.Database) {
 		l := newLedger(t, d)
 		frameworks.Each(t, func(t *testing.T, f frameworks.Framework) { test(t, f, l) })

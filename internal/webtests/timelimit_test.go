@@ -2,6 +2,7 @@ package webtests
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -36,11 +37,12 @@ const overrun = "a handler has passed its time limit"
 
 func eventually(t *testing.T, what string, done func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(30 * time.Second); !done(); time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("it never came about that %s", what)
+	testenv.Eventually(t, what, func() error {
+		if !done() {
+			return errors.New("not yet")
 		}
-	}
+		return nil
+	})
 }
 
 func TestAHandlerThatWaitsOnItsOwnLockIsRolledBack(t *testing.T) {

@@ -65,7 +65,7 @@ func (e *Entry) Write(ctx context.Context, s *Summary) {
 		route = strings.TrimSpace(afterMethod)
 	}
 
-	attrs := append(make([]slog.Attr, 0, 16),
+	attrs := append(make([]slog.Attr, 0, 24),
 		slog.String("method", fit(s.Method)),
 		slog.String("route", route),
 		slog.String("path", safe(f, maskPath(f, route, s.Path))),

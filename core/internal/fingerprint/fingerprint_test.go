@@ -3,7 +3,9 @@ package fingerprint_test
 import (
 	"bytes"
 	"crypto/sha256"
+	"errors"
 	"fmt"
+	"mime/multipart"
 	"net/url"
 	"reflect"
 	"testing"
@@ -89,4 +91,86 @@ func FuzzBody(f *testing.F) {
 			t.Error("the fingerprint changed")
 		}
 	})
+}
+
+// upload is a multipart form with one plain field and one file.
+func upload(boundary, fileName, content string) *fingerprint.Request {
+	r := request("multipart/form-data; boundary=" + boundary)
+	r.Body = fmt.Appendf(nil, "--%[1]s\r\nContent-Disposition: form-data; name=order\r\n\r\n7\r\n"+
+		"--%[1]s\r\nContent-Disposition: form-data; name=scan; filename=%s\r\n\r\n%s\r\n--%[1]s--\r\n", boundary, fileName, content)
+	return r
+}
+
+func TestAnUploadHasOneFingerprintWhetherOrNotItWasParsed(t *testing.T) {
+	of := func(r *fingerprint.Request) string { return string(sum(t, r, string(r.Body))) }
+	original := upload("b", "a.pdf", "one")
+	form, err := multipart.NewReader(bytes.NewReader(original.Body), "b").ReadForm(1 << 20)
+	if err != nil {
+		t.Fatal(err)
+	}
+	parsed := request("multipart/form-data; boundary=b")
+	parsed.Form, parsed.Files, parsed.Consumed = form.Value, form.File, true
+
+	for name, c := range map[string]struct {
+		other *fingerprint.Request
+		same  bool
+	}{
+		"parsed by earlier middleware": {parsed, true},
+		"another boundary":             {upload("c", "a.pdf", "one"), true},
+		"another file name":            {upload("b", "b.pdf", "one"), false},
+		"another content":              {upload("b", "a.pdf", "two"), false},
+	} {
+		if same := of(c.other) == of(original); same != c.same {
+			t.Errorf("%s: the same fingerprint is %v", name, same)
+		}
+	}
+	if _, err := fingerprint.Field(original, "scan"); !errors.Is(err, fingerprint.ErrNotText) {
+		t.Errorf("a file was read as text: %v", err)
+	}
+}
+
+func TestAConsumedBodyHasNoFingerprint(t *testing.T) {
+	r := request("application/json")
+	r.Consumed = true
+	if _, err := hasher.Sum(nil, r, false); !errors.Is(err, fingerprint.ErrConsumed) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestOnlyIdentifyingHeadersAreCredentials(t *testing.T) {
+	for name, identifies := range map[string]bool{
+		"Authorization": true, "X-Api-Key": true, "X-Forwarded-User": true,
+		"User-Agent": false, "X-Idempotency-Key": false, "Traceparent": false,
+	} {
+		r := request("")
+		without := sum(t, r, "")
+		r.Header[name] = []string{"value"}
+		if differs := !bytes.Equal(without, sum(t, r, "")); differs != identifies {
+			t.Errorf("%s changes the fingerprint: %v", name, differs)
+		}
+	}
+}
+
+func TestField(t *testing.T) {
+	const asJSON, asForm = "application/json", "application/x-www-form-urlencoded"
+	for _, c := range []struct {
+		contentType, body, path, want string
+		err                           error
+	}{
+		{asJSON, `{"id":1.50}`, "id", "1.50", nil},
+		{asJSON, `{"a.b":"whole","a":{"b":"nested"}}`, "a.b", "whole", nil},
+		{asJSON, `{"id":null}`, "id", "", nil},
+		{asJSON, `{"ids":["a"]}`, "ids.1", "", nil},
+		{asJSON, `{"id":"a"}`, "id.deeper", "", nil},
+		{asJSON, `{"id":true}`, "id", "", fingerprint.ErrNotText},
+		{asForm, "id=7&id=7", "id", "7", nil},
+		{asForm, "id=7&id=8", "id", "", fingerprint.ErrNotText},
+		{"text/plain", "id=7", "id", "", nil},
+	} {
+		r := request(c.contentType)
+		r.Body = []byte(c.body)
+		if got, err := fingerprint.Field(r, c.path); got != c.want || !errors.Is(err, c.err) {
+			t.Errorf("%s in %s: got %q, %v", c.path, c.body, got, err)
+		}
+	}
 }

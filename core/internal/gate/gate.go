@@ -13,8 +13,8 @@ import (
 	"github.com/belay/belay/core/request"
 )
 
-// Unreadable refuses a request in which the program's function could not find its value.
-var Unreadable = &request.Refusal{Status: 400, Code: request.CodeRequestUnreadable, Detail: "The request could not be read."}
+// ErrUnreadable refuses a request in which the program's function could not find its value.
+var ErrUnreadable = &request.Refusal{Status: 400, Code: request.CodeRequestUnreadable, Detail: "The request could not be read."}
 
 // reportCause tells the operator why a request could not be judged.
 func reportCause(ctx context.Context, scope *request.Scope, key string, cause error) {

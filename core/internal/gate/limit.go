@@ -43,8 +43,8 @@ type Limit[R any] struct {
 }
 
 var (
-	exceedsLimit       = &request.Refusal{Status: 429, Code: request.CodeExceedsLimit, Detail: "The request is more than the limit ever allows."}
-	limiterUnavailable = &request.Refusal{Status: 503, Code: request.CodeLimiterUnavailable, Detail: "The request could not be counted. Try again later."}
+	errExceedsLimit       = &request.Refusal{Status: 429, Code: request.CodeExceedsLimit, Detail: "The request is more than the limit ever allows."}
+	errLimiterUnavailable = &request.Refusal{Status: 503, Code: request.CodeLimiterUnavailable, Detail: "The request could not be counted. Try again later."}
 )
 
 // Begin charges r, and describes the limit in header, which is the response's.
@@ -101,9 +101,9 @@ func (g *Limit[R]) Begin(ctx context.Context, scope *request.Scope, r R, target 
 	case ratelimit.ReasonLimited:
 		refusal = rateLimited(d.RetryAfter)
 	case ratelimit.ReasonNeverFits:
-		refusal = exceedsLimit
+		refusal = errExceedsLimit
 	default:
-		return nil, limiterUnavailable
+		return nil, errLimiterUnavailable
 	}
 	return p.passIfRetry(refusal, canSearch && seesGuard())
 }
@@ -146,7 +146,7 @@ func (g *Limit[R]) price(scope *request.Scope, r R) (key ratelimit.Key, cost int
 	}
 	cost, refusal = g.Cost(r)
 	if cost < 0 && refusal == nil {
-		refusal = Unreadable
+		refusal = ErrUnreadable
 	}
 	return key, cost, refusal
 }

@@ -3,6 +3,7 @@ package gate
 import (
 	"context"
 	"net"
+	"net/http"
 	"net/netip"
 	"strconv"
 	"strings"
@@ -49,7 +50,7 @@ type Target struct {
 
 // isPlainRead reports whether the request is of a kind that hardly any service guards.
 func (t *Target) isPlainRead() bool {
-	return !t.HasKey && (t.Method == "GET" || t.Method == "HEAD")
+	return !t.HasKey && (t.Method == http.MethodGet || t.Method == http.MethodHead)
 }
 
 // The allowance for look-ups, for each caller. One that finds no retry costs ten times as

@@ -32,14 +32,14 @@ type Rules[R any] struct {
 
 // The details are the same whatever the rule, so that a client learns nothing of it.
 var (
-	denied           = &request.Refusal{Status: 403, Code: request.CodeDenied, Detail: "The request is not allowed."}
-	rulesUnavailable = &request.Refusal{Status: 503, Code: request.CodeRulesUnavailable, Detail: "The request could not be checked. Try again later."}
+	errDenied           = &request.Refusal{Status: 403, Code: request.CodeDenied, Detail: "The request is not allowed."}
+	errRulesUnavailable = &request.Refusal{Status: 503, Code: request.CodeRulesUnavailable, Detail: "The request could not be checked. Try again later."}
 )
 
 // Check returns nil if r may go on.
 func (g *Rules[R]) Check(ctx context.Context, scope *request.Scope, r R, endpoint Endpoint) *request.Refusal {
 	reason, refusal := g.decide(ctx, scope, r, endpoint)
-	if refusal == rulesUnavailable {
+	if refusal == errRulesUnavailable {
 		scope.Alert("rules", reason) // Without a record, the engine's own log has the outage.
 	} else {
 		scope.Note("rules", reason)
@@ -67,7 +67,7 @@ func (g *Rules[R]) decide(ctx context.Context, scope *request.Scope, r R, endpoi
 		OriginalPath: endpoint.OriginalPath,
 	}
 	if signals.Tenant == "" {
-		return "no_tenant", denied
+		return "no_tenant", errDenied
 	}
 	if client.Unknown {
 		signals.Unknown = rules.SignalIP
@@ -79,7 +79,7 @@ func (g *Rules[R]) decide(ctx context.Context, scope *request.Scope, r R, endpoi
 			signals.Unknown |= rules.SignalLocation
 		case err != nil:
 			reportCause(ctx, scope, "rules_error", err)
-			return "no_location", rulesUnavailable
+			return "no_location", errRulesUnavailable
 		default:
 			signals.Location = location
 		}
@@ -108,9 +108,9 @@ func (g *Rules[R]) decide(ctx context.Context, scope *request.Scope, r R, endpoi
 	case d.DryRun && !g.Engine.DryRun():
 		scope.Note("rules_dry_run", "rule_would_refuse")
 	case d.Reason == rules.ReasonUnavailable:
-		refusal = rulesUnavailable
+		refusal = errRulesUnavailable
 	default:
-		refusal = denied
+		refusal = errDenied
 	}
 	return d.Reason.String(), refusal
 }

@@ -44,7 +44,7 @@ func Peek[T any](f *Front, find func(*http.Request) (T, error)) func(*http.Reque
 		case wasRead && f.consumed(check, r, body.kept.Bytes(), body.err):
 			return found, errBodyConsumed
 		case err != nil, body.err != nil && !errors.Is(body.err, io.EOF):
-			return found, gate.Unreadable
+			return found, gate.ErrUnreadable
 		}
 		return found, nil
 	}

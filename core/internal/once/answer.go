@@ -28,7 +28,7 @@ func (c *Call) answer(err error) Served {
 	case c.disposition == Kept && err == nil:
 		c.Scope.Note(outcomeNote, "stored")
 	case c.disposition == Kept, c.failedBecauseOfStore(err):
-		return c.withdraw(err)
+		return c.dropResponse(err)
 	case c.keyless:
 		c.Scope.Note(outcomeNote, "rolled_back")
 	case errors.Is(err, idempotent.ErrOutcomeUnknown):
@@ -71,8 +71,8 @@ func (c *Call) failedBecauseOfStore(err error) bool {
 	return serverError && lostTransaction && !errors.Is(err, idempotent.ErrOutcomeUnknown)
 }
 
-// withdraw drops the response of a handler whose work was not committed.
-func (c *Call) withdraw(err error) Served {
+// dropResponse refuses in place of the response of a handler whose work was not committed.
+func (c *Call) dropResponse(err error) Served {
 	if !c.Response.Sent() {
 		c.Response.Discard()
 		return c.refuse(err)

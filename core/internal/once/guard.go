@@ -10,6 +10,10 @@
 //  3. handler.go runs the handler, with its response held back, and decides the key's
 //     disposition: the response is kept, the key is released, or the key is held.
 //  4. answer.go answers the client, now that the store has settled the key.
+//
+// Other files add to those steps: limited.go works with the rate limiters outside the guard,
+// rotation.go looks under each encryption key, tx.go watches the handler's transaction,
+// watchdog.go its time limit, and secrets.go and warnings.go report a set-up that is unsafe.
 package once
 
 import (
@@ -161,7 +165,7 @@ func (g *Guard) Serve(ctx context.Context, c *Call) Served {
 	ctx = ctxval.Request(ctx)
 	c.guard, c.ctx, c.outer = g, ctx, callOf(ctx)
 	c.values.call = c
-	g.optionsWarning.Do(c.warnOfIdleOptions)
+	g.optionsWarning.Do(c.warnOfIneffectiveOptions)
 
 	c.limits = ledger.Of(ctx)
 	if c.limits.PastLimit() {

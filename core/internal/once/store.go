@@ -31,12 +31,17 @@ func (c *Call) await() (idempotent.Result, error) {
 	}
 }
 
-// ask asks the store once. The store and the handler get the request's values, but a time
-// limit of their own in place of the request's end: a client that goes must not stop a
+// withTimeLimit returns the context for the store and the handler. It has the request's values,
+// but a time limit of its own in place of the request's end: a client that goes must not stop a
 // payment half way.
-func (c *Call) ask() (idempotent.Result, error) {
+func (c *Call) withTimeLimit() (context.Context, context.CancelFunc) {
 	c.watchdog.deadline = time.Now().Add(c.guard.TimeLimit)
-	ctx, cancel := context.WithDeadline(&c.values, c.watchdog.deadline)
+	return context.WithDeadline(&c.values, c.watchdog.deadline)
+}
+
+// ask asks the store once.
+func (c *Call) ask() (idempotent.Result, error) {
+	ctx, cancel := c.withTimeLimit()
 	defer cancel()
 
 	effect := c.effect

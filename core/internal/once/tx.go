@@ -3,7 +3,6 @@ package once
 import (
 	"context"
 	"fmt"
-	"time"
 
 	"github.com/belay/belay/core/idempotent"
 	"github.com/belay/belay/core/internal/ctxval"
@@ -42,8 +41,7 @@ type Transactor interface {
 // the commit, but stores nothing.
 func (c *Call) serveKeyless() Served {
 	c.keyless = true
-	c.watchdog.deadline = time.Now().Add(c.guard.TimeLimit)
-	ctx, cancel := context.WithDeadline(&c.values, c.watchdog.deadline)
+	ctx, cancel := c.withTimeLimit()
 	defer cancel()
 
 	defer c.finish()

@@ -6,19 +6,19 @@ import (
 	"strings"
 )
 
-// warnOfIdleOptions names the options that the guard's other options cancel. It waits for
+// warnOfIneffectiveOptions names the options that the guard's other options cancel. It waits for
 // the first request, so that the warning goes to the request's logger.
-func (c *Call) warnOfIdleOptions() {
+func (c *Call) warnOfIneffectiveOptions() {
 	given := &c.guard.given
-	idle := slices.Clone(given.Overridden)
+	ineffective := slices.Clone(given.Overridden)
 	if given.Source.Window > 0 && given.TTL > 0 && given.TTL != given.Source.Window {
-		idle = append(idle, "WithKeyTTL")
+		ineffective = append(ineffective, "WithKeyTTL")
 	}
 	if given.Source.Window > 0 && given.Optional {
-		idle = append(idle, "WithOptionalKey")
+		ineffective = append(ineffective, "WithOptionalKey")
 	}
-	if len(idle) > 0 {
-		c.warn("web: some options of Idempotent have no effect beside "+given.Source.Option, idle)
+	if len(ineffective) > 0 {
+		c.warn("web: some options of Idempotent have no effect beside "+given.Source.Option, ineffective)
 	}
 }
 

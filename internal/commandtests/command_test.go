@@ -1,4 +1,4 @@
-package rulestests
+package commandtests
 
 import (
 	"log/slog"
@@ -10,19 +10,21 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
-	"github.com/belay/belay/core/idempotent"
+	"github.com/belay/belay/contrib/redisstore"
 	"github.com/belay/belay/core/ratelimit"
 	"github.com/belay/belay/core/web"
 	"github.com/belay/belay/examples/payments/service"
 	"github.com/belay/belay/internal/paymentstests"
 	"github.com/belay/belay/internal/testenv"
+	"github.com/belay/belay/nethttpmw"
 )
 
 func TestTheCommand(t *testing.T) {
 	t.Parallel()
 	program := filepath.Join(t.TempDir(), "belay.exe")
-	out, err := exec.CommandContext(t.Context(), "go", "build", "-o", program, "../../cmd/belay").CombinedOutput() //nolint:gosec // The path is the test's own.
+	out, err := exec.CommandContext(t.Context(), "go", "build", "-o", program, "../../cmd/belay").CombinedOutput()
 	if err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
@@ -32,7 +34,9 @@ func TestTheCommand(t *testing.T) {
 
 func testReplayOfTheExample(t *testing.T, program string) {
 	log, err := os.Create(filepath.Join(t.TempDir(), "access.log"))
-	must(t, err)
+	if err != nil {
+		t.Fatal(err)
+	}
 	t.Cleanup(func() { log.Close() })
 	example := paymentstests.Start(t, service.Config{Processor: new(service.Sandbox), Log: slog.NewJSONHandler(log, nil)})
 	for i, c := range []struct {
@@ -59,6 +63,15 @@ func testReplayOfTheExample(t *testing.T, program string) {
 	}
 }
 
+func annGets(t *testing.T, server http.Handler, status int) {
+	t.Helper()
+	w, r := httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, "/pay", nil)
+	server.ServeHTTP(w, nethttpmw.SetCaller(r, web.Caller{Tenant: "acme", Account: "ann"}))
+	if w.Code != status {
+		t.Errorf("got %d %s, want %d", w.Code, w.Body, status)
+	}
+}
+
 func testLimitsCommand(t *testing.T, program string) {
 	c, prefix := testenv.Redis(t)
 	belay := func(args string, status int, want string) {
@@ -71,7 +84,9 @@ func testLimitsCommand(t *testing.T, program string) {
 		}
 	}
 
-	s := &shop{t: t, keys: idempotent.NewMemoryStore(), counters: []ratelimit.Option{inRedis(c, prefix)}}
+	const day = 24 * time.Hour
+	inRedis := ratelimit.WithStore(redisstore.NewCounters(c, redisstore.WithPrefix(prefix)), ratelimit.FailClosed)
+	costsSeven := web.WithCost(func(*http.Request) (int64, error) { return 7, nil })
 	byKey := web.WithLimitPerKey(func(*http.Request) (string, error) { return "k", nil })
 	for _, test := range []struct {
 		flag, algorithm string
@@ -84,10 +99,14 @@ func testLimitsCommand(t *testing.T, program string) {
 		{"--ip 192.0.2.1", "window", ratelimit.Window(9, day), []web.RateLimitOption{web.WithLimitPerIP()}},
 		{"--per-tenant", "smooth", ratelimit.Smooth(1, day, 9), []web.RateLimitOption{web.WithLimitPerTenant()}},
 	} {
-		server := s.instance(limitBy(s.limiter("api", test.limit), append(test.opts, costInHeader)...))
-		s.wantStatus(call(server, "POST /plain/1", "", 7), 201)
+		l, err := ratelimit.New("api", test.limit, inRedis, ratelimit.WithTimeout(time.Minute))
+		if err != nil {
+			t.Fatal(err)
+		}
+		server := nethttpmw.RateLimit(l, append(test.opts, costsSeven)...)(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+		annGets(t, server, http.StatusOK)
 		belay("show api "+test.flag, 0, "api ("+test.algorithm+"): 7 spent, all back in ")
-		s.wantStatus(call(server, "POST /plain/1", "", 7), 429)
+		annGets(t, server, http.StatusTooManyRequests)
 		belay("reset api "+test.flag, 0, "7 spent, now reset")
 		belay("show api "+test.flag, 1, "no such counter")
 	}
