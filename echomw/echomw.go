@@ -1,7 +1,3 @@
-// Package echomw is Belay's middleware for echo v4.
-//
-//	e := echo.New()
-//	e.Use(echomw.Logger(log))
 package echomw
 
 import (

@@ -1,9 +1,3 @@
-// Package ginmw is Belay's middleware for gin.
-//
-//	router := gin.New()
-//	router.Use(ginmw.Logger(log))
-//
-// A *gin.Context works wherever Belay takes a context.
 package ginmw
 
 import (

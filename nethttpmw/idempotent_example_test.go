@@ -14,13 +14,15 @@ import (
 )
 
 func ExampleIdempotent() {
+	store := idempotent.NewMemoryStore()
+
 	charges := 0
 	pay := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		charges++
 		w.WriteHeader(http.StatusCreated)
 		fmt.Fprintf(w, "charge %d", charges)
 	})
-	mux, store := http.NewServeMux(), idempotent.NewMemoryStore()
+	mux := http.NewServeMux()
 	mux.Handle("POST /payments", nethttpmw.Idempotent(store)(pay)) // or ginmw.Idempotent, echomw.Idempotent
 
 	for range 2 {
@@ -61,4 +63,29 @@ func ExampleIdempotent_unknownOutcome() {
 	// charging
 	// 504
 	// 409
+}
+
+// Only some requests need a key. Idempotent still sees them all, so that it can stop those that
+// are past a rate limit.
+func ExampleIdempotent_someRequests() {
+	keyUnlessPreview := func(r *http.Request, _ []byte) (string, error) {
+		if r.Header.Get("Preview") != "" {
+			return "", nil
+		}
+		return r.Header.Get("Idempotency-Key"), nil
+	}
+	once := nethttpmw.Idempotent(idempotent.NewMemoryStore(), web.WithKeyFromFunc(keyUnlessPreview), web.WithOptionalKey())
+
+	handler := once(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		fmt.Printf("running with the key %q\n", web.IdempotencyKey(r.Context()))
+	}))
+	for _, preview := range []string{"yes", "", ""} {
+		r := httptest.NewRequest(http.MethodPost, "/payments", nil)
+		r.Header.Set("Idempotency-Key", "order-17")
+		r.Header.Set("Preview", preview)
+		handler.ServeHTTP(httptest.NewRecorder(), r)
+	}
+	// Output:
+	// running with the key ""
+	// running with the key "order-17"
 }

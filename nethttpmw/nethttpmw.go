@@ -1,7 +1,3 @@
-// Package nethttpmw is Belay's middleware for net/http, and for routers such as
-// chi that take a func(http.Handler) http.Handler.
-//
-//	http.ListenAndServe(addr, nethttpmw.Logger(log)(mux))
 package nethttpmw
 
 import (

@@ -4,6 +4,14 @@
 //	db, err := geoip.Open("GeoLite2-Country.mmdb")
 //	...
 //	nethttpmw.Rules(engine, web.WithLocation(db.Locate))
+//
+// [Open] reads the whole file into memory, and finds out where its vendor puts the country. The
+// Rules middleware then calls [DB.Locate] with each client's address, and compares the two-letter
+// code with the locations in the tenant's rules. Call [DB.Reload] after the file has been updated.
+//
+// An address that the database does not know has no location, and by default no rule on locations
+// matches it. To deny such requests, give the engine rules.WithMissingSignalsMatch. Some databases
+// know no IPv6 address at all, which [DB.HasIPv6] tells.
 package geoip
 
 import (

@@ -24,6 +24,11 @@
 //	        dry_run: true
 //	# end
 //
+// [Read] reads a file once, and [Watch] follows it. The result of either is a store for
+// rules.NewEngine. Both check that every tenant's rules compile, and report each problem with
+// its file and line. While a file is watched, an edit that is broken is logged, and the last good
+// rules stay in use.
+//
 // Every value is text, so NO is Norway and 007 keeps its zeros. An unknown field is
 // an error. The last line is optional; [Watch] says what it is for.
 //

@@ -33,6 +33,25 @@
 // [KeepResponse], [ReleaseKey] and [HoldKey] say what is to become of its key. All of these
 // take the request's context, or a *gin.Context.
 //
+// A request is charged to its limiters before the handler runs. [SettleLimit] replaces that charge
+// with the true cost, [RefundLimits] gives it back, and [ResetLimit] empties the caller's counter,
+// as after a good log-in.
+//
+// # Taking effect once
+//
+// Idempotent claims a request's idempotency key in a store, runs the handler with its response held
+// back, and then settles the key in one of three ways:
+//
+//   - After a status below 400, the response is stored and sent, and a retry gets a replay of it.
+//     With a SQL store, the handler's own writes commit in the same transaction.
+//   - After any other status, an error or a panic, the transaction is rolled back and the key is
+//     released. A retry runs the handler again.
+//   - If the handler cannot tell whether its work took place, it calls [HoldKey]. No retry runs
+//     until someone reconciles the key, or it expires.
+//
+// The same key with a different request gets 422, which Belay notices by a fingerprint of the
+// request. A retry spends nothing from a rate limit, and gets its replay even past the limit.
+//
 // # Refusals
 //
 // When a middleware answers in place of the handler, it writes a [Problem], as RFC 9457
@@ -49,5 +68,6 @@
 //
 // [AccessLog], [RateGate], [RuleGate] and [Idempotency] are the middlewares themselves, in
 // terms of net/http. An adapter translates its framework's types for them and holds no
-// policy. Package webtest has the suite that every adapter must pass.
+// policy. [Native] is the same for a server that is not built on net/http. Package webtest has
+// the suite that every adapter must pass.
 package web

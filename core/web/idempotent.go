@@ -53,6 +53,7 @@ func (c *idempotentConfig) check() {
 }
 
 // Failure is an error that a handler gave to its framework. The zero Failure is none.
+// It is for writing a framework's adapter.
 type Failure struct {
 	Err error
 	// Status is what the framework would answer with. Below 400, it counts as 500.
@@ -62,7 +63,8 @@ type Failure struct {
 	Render func()
 }
 
-// Served is what [Idempotency.Serve] leaves for the adapter to do.
+// Served is what [Idempotency.Serve] leaves for the adapter to do. It is for writing a
+// framework's adapter.
 type Served int
 
 const (

@@ -91,17 +91,19 @@ func serveObserved(w http.ResponseWriter, r *http.Request, pass *gate.Pass, next
 		w = observer
 	}
 	unsent := http.StatusInternalServerError // unless next returns
-	defer func() {                           // End returns a refusal only for a request that is past the limit.
+	defer func() {
+		var status int
 		switch {
 		case keepsStatus && (keeper.Written() || unsent == http.StatusOK):
-			_ = pass.End(keeper.Status())
+			status = keeper.Status()
 		case observer.Status != 0:
-			_ = pass.End(trueStatus(observer.Status, rpc))
+			status = trueStatus(observer.Status, rpc)
 		case observer.Hijacked:
-			_ = pass.End(http.StatusSwitchingProtocols)
+			status = http.StatusSwitchingProtocols
 		default:
-			_ = pass.End(trueStatus(unsent, rpc))
+			status = trueStatus(unsent, rpc)
 		}
+		_ = pass.End(status) // It returns a refusal only for a request that is past the limit.
 	}()
 	unsent = statusOf(next(w, r))
 }
