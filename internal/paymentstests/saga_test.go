@@ -1,6 +1,7 @@
 package paymentstests
 
 import (
+	"bytes"
 	"context"
 	"database/sql"
 	"database/sql/driver"
@@ -9,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -21,6 +23,7 @@ import (
 	"modernc.org/sqlite"
 
 	"github.com/belay/belay/core/redact"
+	"github.com/belay/belay/core/sqlstore"
 	"github.com/belay/belay/examples/payments/service"
 	"github.com/belay/belay/internal/testenv"
 )
@@ -54,7 +57,11 @@ func (f fileProcessor) Find(_ context.Context, key string) (p service.Payment, f
 }
 
 // sagaRun is one process of the service. It is passed to a child as JSON.
-type sagaRun struct{ Dir, Form, DieAfter string }
+type sagaRun struct {
+	// Database is a SQLite file or a PostgreSQL URL, and Dir has the processor's files.
+	Database, Dir  string
+	Form, DieAfter string
+}
 
 const sagaVariable = "BELAY_SAGA_RUN"
 
@@ -88,11 +95,9 @@ func TestMain(m *testing.M) {
 	fmt.Println("the process was not killed:", err)
 }
 
-func (r sagaRun) database() string { return filepath.Join(r.Dir, "payments.db") }
-
 func (r sagaRun) with(do func(*service.Service) error) error {
 	s, err := service.Open(context.Background(), service.Config{
-		Database: r.database(), RuleFile: "../../examples/payments/rules.yaml", Callers: service.SampleCallers(),
+		Database: r.Database, RuleFile: "../../examples/payments/rules.yaml", Callers: service.SampleCallers(),
 		Processor: fileProcessor{r.Dir, r.reached}, Log: slog.NewJSONHandler(io.Discard, nil), ProcessorTimeout: time.Minute,
 	})
 	if err != nil {
@@ -111,58 +116,101 @@ func (r sagaRun) post(s *service.Service) *httptest.ResponseRecorder {
 }
 
 // Each trigger fires inside a transaction, which the kill then rolls back.
-const sagaTriggers = `
+const sqliteTriggers = `
 CREATE TRIGGER reserving AFTER INSERT ON reservations BEGIN SELECT reached('a part of reserve'); END;
 CREATE TRIGGER releasing AFTER DELETE ON reservations BEGIN SELECT reached('charge'); END;
 CREATE TRIGGER recording AFTER INSERT ON belay_outbox BEGIN SELECT reached('record'); END`
 
+// A PostgreSQL trigger cannot call the process. It sends a notice, which [noticeKiller] sees.
+const postgresTriggers = `
+CREATE FUNCTION reached() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN RAISE WARNING 'reached %.', TG_ARGV[0]; RETURN NULL; END $$;
+CREATE TRIGGER reserving AFTER INSERT ON reservations FOR EACH ROW EXECUTE FUNCTION reached('a part of reserve');
+CREATE TRIGGER releasing AFTER DELETE ON reservations FOR EACH ROW EXECUTE FUNCTION reached('charge');
+CREATE TRIGGER recording AFTER INSERT ON belay_outbox FOR EACH ROW EXECUTE FUNCTION reached('record')`
+
+// noticeKiller returns a URL of the database through a proxy. When the server sends the notice for
+// point, the proxy calls kill, and passes on no more of that connection.
+func noticeKiller(t *testing.T, d testenv.Database, point string, kill func()) string {
+	notice := []byte("reached " + point + ".")
+	return d.Via(t, func(server string) string {
+		return testenv.Proxy(t, server, func(client, server net.Conn) {
+			cut := func() {
+				client.Close()
+				server.Close()
+			}
+			go testenv.Pump(server, client, cut, func([]byte) bool { return true })
+			testenv.Pump(client, server, cut, func(data []byte) bool {
+				reached := bytes.Contains(data, notice)
+				if reached {
+					kill()
+				}
+				return !reached
+			})
+		})
+	}).DSN
+}
+
 // sagaOutcome is how many of each the saga has left.
 type sagaOutcome struct{ charges, payments, events, reservations int }
 
-func TestKilledAfterEachStepTheSagaChargesOnce(t *testing.T) {
-	const declined = "amount=1&currency=eur&source=" + service.DeclinedCard
-	complete, undone := sagaOutcome{charges: 1, payments: 1, events: 1}, sagaOutcome{}
-	for _, c := range []struct {
-		form, dieAfter string
-		// abandoned is what the reconciler leaves if the client never comes back.
-		abandoned sagaOutcome
-	}{
-		{order, "a part of reserve", undone},
-		{order, "reserve", undone},
-		{order, "the processor", complete},
-		{order, "charge", complete},
-		{order, "record", complete},
-		{order, "the commit", complete},
-		{declined, "charge", undone}, // in the middle of the release
-	} {
-		for _, reconcileFirst := range []bool{false, true} {
-			t.Run(fmt.Sprintf("%s, declined %t, abandoned %t", c.dieAfter, c.form == declined, reconcileFirst), func(t *testing.T) {
-				t.Parallel()
-				run := sagaRun{Dir: t.TempDir(), Form: c.form}
-				db := testenv.Database{Driver: "sqlite", DSN: run.database() + "?_pragma=busy_timeout(10000)"}.Open(t)
-				mustSucceed(t, run.with(func(*service.Service) error { return execute(db, sagaTriggers) }))
-				run.dieAfter(t, c.dieAfter)
+var (
+	sagaComplete = sagaOutcome{charges: 1, payments: 1, events: 1}
+	sagaUndone   = sagaOutcome{}
+)
 
+const declinedOrder = "amount=1&currency=eur&source=" + service.DeclinedCard
+
+// sagaCrash is a point at which the process dies.
+type sagaCrash struct {
+	form, dieAfter string
+	// abandoned is what the reconciler leaves if the client never comes back.
+	abandoned sagaOutcome
+}
+
+var sagaCrashes = []sagaCrash{
+	{order, "a part of reserve", sagaUndone},
+	{order, "reserve", sagaUndone},
+	{order, "the processor", sagaComplete},
+	{order, "charge", sagaComplete},
+	{order, "record", sagaComplete},
+	{order, "the commit", sagaComplete},
+	{declinedOrder, "charge", sagaUndone}, // in the middle of the release
+}
+
+func TestKilledAfterEachStepTheSagaChargesOnce(t *testing.T) {
+	t.Run("sqlite", func(t *testing.T) {
+		t.Parallel()
+		file := filepath.Join(t.TempDir(), "payments.db")
+		d := testenv.Database{Dialect: sqlstore.SQLite, Driver: "sqlite", DSN: file + "?_pragma=busy_timeout(10000)"}
+		crashAtEachPoint(t, d, file, sqliteTriggers)
+	})
+	t.Run("postgres", func(t *testing.T) {
+		t.Parallel()
+		d := testenv.Postgres(t)
+		crashAtEachPoint(t, d, d.DSN, postgresTriggers)
+	})
+}
+
+// crashAtEachPoint uses one database for all the crashes. The service knows it by that name.
+func crashAtEachPoint(t *testing.T, d testenv.Database, name, triggers string) {
+	db := d.Open(t)
+	mustSucceed(t, sagaRun{Database: name}.with(func(*service.Service) error { return execute(db, triggers) }))
+	for _, c := range sagaCrashes {
+		for _, reconcileFirst := range []bool{false, true} {
+			t.Run(fmt.Sprintf("%s, declined %t, abandoned %t", c.dieAfter, c.form == declinedOrder, reconcileFirst), func(t *testing.T) {
+				for _, table := range []string{"payments", "reservations", "belay_outbox", "belay_idempotency"} {
+					mustSucceed(t, execute(db, "DELETE FROM "+table))
+				}
+				run := sagaRun{Database: name, Dir: t.TempDir(), Form: c.form}
+				run.dieAfter(t, d, c.dieAfter)
 				mustSucceed(t, run.with(func(s *service.Service) error {
-					const endLeases = "UPDATE belay_idempotency SET lease_until = 0"
 					mustSucceed(t, execute(db, endLeases))
 					if reconcileFirst {
 						mustSucceed(t, s.Reconcile(t.Context()))
 						run.want(t, db, c.abandoned)
 					}
-					response := run.post(s)
-					if response.Code == http.StatusGatewayTimeout && c.form == declined { // Only a reconciler finishes an undo.
-						mustSucceed(t, errors.Join(execute(db, endLeases), s.Reconcile(t.Context())))
-						response = run.post(s)
-					}
-					wantStatus, want := http.StatusOK, complete
-					if c.form == declined {
-						wantStatus, want = http.StatusPaymentRequired, undone
-					}
-					if response.Code != wantStatus {
-						t.Errorf("the retry got %d %s", response.Code, response.Body)
-					}
-					run.want(t, db, want)
+					run.retry(t, db, s)
 					return nil
 				}))
 			})
@@ -170,11 +218,41 @@ func TestKilledAfterEachStepTheSagaChargesOnce(t *testing.T) {
 	}
 }
 
-func (r sagaRun) dieAfter(t *testing.T, point string) {
+const endLeases = "UPDATE belay_idempotency SET lease_until = 0"
+
+// retry checks that the client's next try leaves the saga complete, or undone if the card is declined.
+func (r sagaRun) retry(t *testing.T, db *sql.DB, s *service.Service) {
+	wantStatus, want := http.StatusOK, sagaComplete
+	response := r.post(s)
+	if r.Form == declinedOrder {
+		wantStatus, want = http.StatusPaymentRequired, sagaUndone
+		if response.Code == http.StatusGatewayTimeout { // Only a reconciler finishes an undo.
+			mustSucceed(t, errors.Join(execute(db, endLeases), s.Reconcile(t.Context())))
+			response = r.post(s)
+		}
+	}
+	if response.Code != wantStatus {
+		t.Errorf("the retry got %d %s", response.Code, response.Body)
+	}
+	r.want(t, db, want)
+}
+
+// dieAfter runs the request in a child process, which is killed at that point.
+func (r sagaRun) dieAfter(t *testing.T, d testenv.Database, point string) {
+	ctx, kill := context.WithCancel(t.Context())
+	defer kill()
+	ended := make(chan struct{})
+	defer close(ended)
 	r.DieAfter = point
+	if d.Dialect == sqlstore.Postgres {
+		r.Database = noticeKiller(t, d, point, func() {
+			kill()
+			<-ended // The child must not live to see its connection close.
+		})
+	}
 	config, err := json.Marshal(r)
 	mustSucceed(t, err)
-	child := exec.CommandContext(t.Context(), os.Args[0]) //nolint:gosec // It is this test.
+	child := exec.CommandContext(ctx, os.Args[0]) //nolint:gosec // It is this test.
 	child.Env = append(os.Environ(), sagaVariable+"="+string(config))
 	if output, err := child.CombinedOutput(); err == nil || len(output) > 0 {
 		t.Fatalf("the child ended with %v:\n%s", err, output)
