@@ -13,7 +13,8 @@ import (
 // errAskAgain tells a follower that its leader's outcome says nothing about its own.
 var errAskAgain = errors.New("ask again")
 
-// flights holds the call that is under way in this process for each key.
+// flights collapses the calls that this process makes for one key. The first call, the leader, asks
+// the tiers. The calls that arrive meanwhile, its followers, wait for the leader's answer.
 type flights struct {
 	mu    sync.Mutex
 	byKey map[string]*flight
@@ -24,7 +25,7 @@ type flight struct {
 	fingerprint string
 	followed    bool          // guarded by flights.mu
 	running     chan struct{} // closed when the leader's effect begins
-	landed      chan struct{} // closed once record and err are set
+	done        chan struct{} // closed once record and err are set
 	record      localcache.Entry
 	err         error
 }
@@ -32,25 +33,27 @@ type flight struct {
 func (fs *flights) join(op Op) (f *flight, leader bool) {
 	fs.mu.Lock()
 	defer fs.mu.Unlock()
-	if f = fs.byKey[op.Key]; f != nil {
+	f = fs.byKey[op.Key]
+	if f != nil {
 		f.followed = true
 		return f, false
 	}
 	if fs.byKey == nil {
 		fs.byKey = make(map[string]*flight)
 	}
-	f = &flight{fingerprint: string(op.Fingerprint), running: make(chan struct{}), landed: make(chan struct{})}
+	f = &flight{fingerprint: string(op.Fingerprint), running: make(chan struct{}), done: make(chan struct{})}
 	fs.byKey[op.Key] = f
 	return f, true
 }
 
-func (fs *flights) land(key string, f *flight, res Result, err error) {
+func (fs *flights) finish(key string, f *flight, res Result, err error) {
 	fs.mu.Lock()
 	delete(fs.byKey, key)
 	fs.mu.Unlock()
 	if f.followed {
-		f.record, f.err = f.entry(res), err
-		close(f.landed)
+		f.record = f.entry(res)
+		f.err = err
+		close(f.done)
 	}
 }
 
@@ -65,28 +68,33 @@ func (f *flight) begin() {
 	}
 }
 
-// shareable returns what followers should make of the leader's err. The failure of
-// its effect, or the end of its context, is its own affair.
+// shareable returns what followers should make of the leader's err. If the leader's
+// effect failed, its context ended or its flags declined the key, that says nothing about a
+// follower, which must ask again.
 func (f *flight) shareable(ctx context.Context, err error) error {
-	if err != nil && (closed(f.running) || ctx.Err() != nil) {
+	isLeadersOwn := closed(f.running) || ctx.Err() != nil || errors.Is(err, ErrNotClaimed)
+	if err != nil && isLeadersOwn {
 		return errAskAgain
 	}
 	return err
 }
 
+// follow waits for the leader's answer. It does not wait for the leader's effect: once that has
+// begun, the key is in flight.
 func (f *flight) follow(ctx context.Context, op Op) (Result, error) {
 	asked := time.Now()
 	select {
-	case <-f.landed:
+	case <-f.done:
 	case <-f.running:
 	case <-ctx.Done():
 		return Result{}, unavailable(ctx.Err())
 	}
-	landed, same := closed(f.landed), f.fingerprint == string(op.Fingerprint)
+	done := closed(f.done)
+	same := f.fingerprint == string(op.Fingerprint)
 	switch {
-	case !landed && same:
+	case !done && same:
 		return Result{}, ErrInFlight
-	case !landed:
+	case !done:
 		return Result{}, ErrMismatch
 	case f.err == nil && asked.Before(f.record.Expires):
 		return replay(f.record, op)

@@ -102,7 +102,7 @@ func (t *Tiered) lead(ctx context.Context, f *flight, op Op, effect func(context
 		if keep {
 			t.local.Put(op.Key, f.entry(res))
 		}
-		t.flights.land(op.Key, f, res, f.shareable(ctx, err))
+		t.flights.finish(op.Key, f, res, f.shareable(ctx, err))
 	}()
 	decide := func() (Result, error) {
 		return t.authority.Do(ctx, op, func(ctx context.Context) ([]byte, error) {

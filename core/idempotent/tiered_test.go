@@ -116,7 +116,8 @@ func TestDuplicatesOfARunningEffectAreRefusedInTheProcess(t *testing.T) {
 			wantDo(t, s, Op{Key: "k", Fingerprint: []byte("other")}, ErrMismatch)
 			return nil, nil
 		})
-		if s.wantCalls(1, 1); err != nil {
+		s.wantCalls(1, 1)
+		if err != nil {
 			t.Error(err)
 		}
 	})
@@ -134,6 +135,10 @@ func TestFollowerDoesNotShareItsLeadersOwnFailure(t *testing.T) {
 		go wantDo(t, s, Op{Key: "left", Fingerprint: []byte("other")}, ErrMismatch)
 		synctest.Wait()
 		wantDo(t, s, Op{Key: "left"}, errReplayed)
+
+		go wantDo(t, s, Op{Key: "free", Flags: ClaimNever}, ErrNotClaimed)
+		synctest.Wait()
+		wantDo(t, s, Op{Key: "free"}, errRan)
 	})
 }
 
@@ -159,7 +164,8 @@ func TestBreakerSkipsAFailingFrontAndProbesIt(t *testing.T) {
 				n++
 				wantDo(t, s, Op{Key: fmt.Sprint(n)}, errRan)
 			}
-			if s.wantCalls(wantFront, calls); s.Stats().BreakerOpen != wantOpen {
+			s.wantCalls(wantFront, calls)
+			if s.Stats().BreakerOpen != wantOpen {
 				t.Errorf("BreakerOpen is not %t", wantOpen)
 			}
 		}
@@ -310,7 +316,7 @@ func TestWithTheAuthorityDownTiersReplayButRunNothing(t *testing.T) {
 			wantDo(t, s, Op{Key: "new"}, ErrUnavailable)
 		}
 		if got := s.Stats(); got.FrontFailures != 0 {
-			t.Errorf("the front took the blame: %+v", got)
+			t.Errorf("the front was counted as failing: %+v", got)
 		}
 		s.authority.down.Store(false)
 		wantDo(t, s, Op{Key: "new"}, errRan)
@@ -338,7 +344,8 @@ func TestLocalCacheKeepsItsBoundAndItsHotKeys(t *testing.T) {
 			wantDo(t, s, Op{Key: fmt.Sprint(i)}, errRan)
 			wantDo(t, s, Op{Key: fmt.Sprint(i)}, errReplayed)
 			calls := s.front.calls.Load()
-			if wantDo(t, s, hot, errReplayed); s.front.calls.Load() != calls || s.Stats().LocalBytes > bound {
+			wantDo(t, s, hot, errReplayed)
+			if s.front.calls.Load() != calls || s.Stats().LocalBytes > bound {
 				t.Fatalf("after %d keys, the hot one has gone or the cache is too large: %+v", i, s.Stats())
 			}
 		}
