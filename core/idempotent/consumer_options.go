@@ -70,7 +70,7 @@ func WithQueue(n int) ConsumerOption {
 
 // WithRetry gives a message that many attempts in all, with pauses between them. The
 // default is 5, with pauses from 100 ms to 30 s and a jitter of 0.5. A message holds no lane
-// during a pause. While new messages are ready, retries get about one turn in 17.
+// during a pause. While new messages are ready, retries get about one turn in 33.
 //
 // The count starts again if the message is delivered again. Crashes are counted apart, in
 // the store: a message during which the process has died that many times, and at least

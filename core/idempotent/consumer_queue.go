@@ -17,7 +17,7 @@ const (
 	// While new messages are ready, every messagesPerRetry of them earn one retry its turn.
 	// Unused turns are saved up to retryBurst, so an occasional retry is on time, but a flood
 	// of failures takes only a small share of the lanes.
-	messagesPerRetry = 16
+	messagesPerRetry = 32
 	retryBurst       = 8
 )
 
