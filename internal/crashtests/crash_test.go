@@ -138,7 +138,8 @@ func audit(t *testing.T, db *sql.DB, keys int, receipts map[string]string) (reta
 		var key, receipt string
 		var attempt int
 		check(t, rows.Scan(&key, &receipt, &attempt))
-		if seen[key]++; receipt != receipts[key] {
+		seen[key]++
+		if receipt != receipts[key] {
 			t.Errorf("%s: the ledger has the receipt %q, and the clients %q", key, receipt, receipts[key])
 		}
 		if attempt > 1 {

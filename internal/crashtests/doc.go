@@ -3,5 +3,5 @@
 //
 // Its short forms are ordinary tests. The full ones take 10,000 keys and 100,000 messages:
 //
-//	go test ./internal/crashtests -v -full -timeout 1h
+//	go test ./internal/crashtests -v -full -timeout 40m
 package crashtests

@@ -27,7 +27,8 @@ import (
 const entriesTable = `CREATE TABLE entries (seq bigserial PRIMARY KEY, account int NOT NULL, number int NOT NULL,
 	booked_in bigint NOT NULL DEFAULT txid_current())`
 
-// entryFormat is an idempotency key and its message: an account, and a place in its order.
+// entryFormat is a message: an account, and a place in its order. A request's idempotency key
+// is its first entry.
 const entryFormat = "%d.%d"
 
 // brokerConfig has one of its brokers set.
@@ -36,6 +37,8 @@ type brokerConfig struct {
 	NATS  testenv.Stream
 	// Batch is the size of the consumer's batches.
 	Batch int
+	// PerRequest is how many entries each request enqueues.
+	PerRequest int
 }
 
 type broker struct {
@@ -67,10 +70,10 @@ func (c brokerConfig) connect(ctx context.Context) (broker, error) {
 	}}, err
 }
 
-// pipeline is a handler that enqueues an entry, a relay, and a consumer that books it.
+// pipeline is a handler that enqueues entries, a relay, and a consumer that books them.
 func pipeline(config serverConfig, db *sql.DB) (http.Handler, error) {
-	db.SetMaxOpenConns(10)
-	db.SetMaxIdleConns(10)
+	db.SetMaxOpenConns(6)
+	db.SetMaxIdleConns(6)
 	ctx := context.Background()
 	b, err := config.Broker.connect(ctx)
 	if err != nil {
@@ -90,12 +93,16 @@ func pipeline(config serverConfig, db *sql.DB) (http.Handler, error) {
 	go func() { log.Fatal(b.consume(ctx, consumer)) }()
 
 	return nethttpmw.Idempotent(store)(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		entry := web.IdempotencyKey(r.Context())
-		account, _, err := parseEntry(entry)
-		if err == nil {
-			err = outbox.Enqueue(r.Context(), idempotent.Message{Topic: b.topic, Key: fmt.Sprint(account), Value: []byte(entry)})
-		}
+		account, first, err := parseEntry(web.IdempotencyKey(r.Context()))
 		if err != nil {
+			http.Error(w, err.Error(), http.StatusBadRequest)
+			return
+		}
+		entries := make([]idempotent.Message, config.Broker.PerRequest)
+		for i := range entries {
+			entries[i] = idempotent.Message{Topic: b.topic, Key: fmt.Sprint(account), Value: fmt.Appendf(nil, entryFormat, account, first+i)}
+		}
+		if err := outbox.Enqueue(r.Context(), entries...); err != nil {
 			http.Error(w, err.Error(), http.StatusServiceUnavailable)
 			return
 		}

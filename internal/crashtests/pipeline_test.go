@@ -25,6 +25,10 @@ func TestAMessageTakesEffectOnceAndInOrderThroughCrashes(t *testing.T) {
 				t.Parallel()
 				broker, unfinished := fresh(t)
 				broker.Batch = batch
+				broker.PerRequest = 2
+				if *full {
+					broker.PerRequest = 10 // Requests cost more than messages, and have a test of their own.
+				}
 				p := startPipeline(t, broker)
 				if *full {
 					p.run(100_000, 10, 10*time.Second, unfinished)
@@ -62,8 +66,9 @@ func freshTopic(t *testing.T) (brokerConfig, func() (int, error)) {
 
 type pipelineRun struct {
 	*load
-	db   *sql.DB // not over the line
-	line *testenv.Line
+	db         *sql.DB // not over the line
+	line       *testenv.Line
+	perRequest int
 }
 
 func startPipeline(t *testing.T, broker brokerConfig) pipelineRun {
@@ -71,9 +76,12 @@ func startPipeline(t *testing.T, broker brokerConfig) pipelineRun {
 	db := database.Migrated(t)
 	_, err := db.ExecContext(t.Context(), entriesTable)
 	check(t, err)
+	// The server itself never crashes here, so no commit needs to wait for its disk.
+	_, err = db.ExecContext(t.Context(), "DO $$ BEGIN EXECUTE format('ALTER DATABASE %I SET synchronous_commit = off', current_database()); END $$")
+	check(t, err)
 	via, line := database.OverLine(t)
 	config := serverConfig{Database: via, Broker: &broker}
-	return pipelineRun{newLoad(t, [2]*process{startProcess(t, config), startProcess(t, config)}), db, line}
+	return pipelineRun{newLoad(t, [2]*process{startProcess(t, config), startProcess(t, config)}), db, line, broker.PerRequest}
 }
 
 // faults has each process die and pause in turn, and so each role. Kafka's group
@@ -96,7 +104,9 @@ func (p pipelineRun) run(messages, cycles int, outage time.Duration, unfinished 
 
 	// The entries come in waves. The second half of each waits until a consumer is at work
 	// on the first, and the fault strikes just after, so it meets every role.
-	list, caused, each := p.faults(cycles, outage), make(map[string]int), messages/accounts
+	list := p.faults(cycles, outage)
+	caused := make(map[string]int)
+	each := messages / accounts / p.perRequest // requests for each account
 	for wave, f := range list {
 		from, to := wave*each/len(list), (wave+1)*each/len(list)
 		midway, rest := (from+to)/2, make(chan struct{})
@@ -109,11 +119,11 @@ func (p pipelineRun) run(messages, cycles int, outage time.Duration, unfinished 
 						case <-ctx.Done():
 						}
 					}
-					p.pay(ctx, fmt.Sprintf(entryFormat, account, number), account+number)
+					p.pay(ctx, fmt.Sprintf(entryFormat, account, number*p.perRequest), account+number)
 				}
 			})
 		}
-		p.awaitBooked(ctx, accounts*(from+(to-from)/4))
+		p.awaitBooked(ctx, accounts*p.perRequest*(3*from+to)/4)
 		close(rest)
 		time.Sleep(30 * time.Millisecond)
 		f.cause()
@@ -131,7 +141,7 @@ func (p pipelineRun) run(messages, cycles int, outage time.Duration, unfinished 
 		}
 		return err
 	})
-	p.audit(each)
+	p.audit(messages / accounts)
 
 	steps := make(map[string]int)
 	for _, server := range p.servers {
@@ -139,7 +149,8 @@ func (p pipelineRun) run(messages, cycles int, outage time.Duration, unfinished 
 		server.addOutcomes(steps)
 	}
 	t.Logf("%d messages in %d requests; faults: %v; steps: %v", messages, p.requests.Load(), caused, steps)
-	if *full && (p.requests.Load() == int64(messages) || steps["duplicate"] == 0 || steps["delayed"] == 0) {
+	retried := p.requests.Load() > int64(accounts*each)
+	if *full && (!retried || steps["duplicate"] == 0 || steps["delayed"] == 0) {
 		t.Error("the faults caught too few messages for the run to show anything")
 	}
 }
@@ -150,7 +161,7 @@ func (p pipelineRun) count(query string) (n int) {
 }
 
 func (p pipelineRun) awaitBooked(ctx context.Context, want int) {
-	for ; ; time.Sleep(10 * time.Millisecond) {
+	for ; ; time.Sleep(20 * time.Millisecond) {
 		if dead := p.count("SELECT COUNT(*) FROM belay_dead_letters"); dead > 0 {
 			p.t.Fatalf("%d messages were dead-lettered", dead)
 		}

@@ -68,7 +68,8 @@ func (p *process) kill() {
 		return
 	}
 	p.signal(syscall.SIGKILL)
-	if err := p.cmd.Wait(); p.cmd.ProcessState.Exited() {
+	err := p.cmd.Wait()
+	if p.cmd.ProcessState.Exited() {
 		text, _ := os.ReadFile(p.log.Name())
 		p.t.Errorf("a server had ended by itself: %v\n%s", err, text[max(0, len(text)-8000):])
 	}

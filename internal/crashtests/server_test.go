@@ -7,6 +7,7 @@ import (
 	"crypto/rand"
 	"database/sql"
 	"encoding/json"
+	"flag"
 	"fmt"
 	"io"
 	"log"
@@ -45,6 +46,7 @@ func TestMain(m *testing.M) {
 	if config := os.Getenv(configVariable); config != "" {
 		log.Fatal(serve(config))
 	}
+	_ = flag.Set("test.parallel", "4") // The tests spend much of their time in pauses and leases. The flag exists.
 	m.Run()
 }
 
@@ -101,18 +103,18 @@ func (l ledger) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	// It takes no notice of its context's end, as a handler that has been paused
 	// cannot. Only the store's fence stands between it and a second row.
 	ctx, receipt := context.WithoutCancel(r.Context()), rand.Text()
-	dawdle()
+	sleepBriefly()
 	if err := l.insert(ctx, receipt); err != nil {
 		http.Error(w, err.Error(), http.StatusServiceUnavailable)
 		return
 	}
-	dawdle()
+	sleepBriefly()
 	w.WriteHeader(http.StatusCreated)
 	fmt.Fprint(w, receipt)
 }
 
-// dawdle gives a fault time to strike, both before the transaction and in it.
-func dawdle() { time.Sleep(mathrand.N(20 * time.Millisecond)) } //nolint:gosec // It is no secret.
+// sleepBriefly gives a fault time to strike, both before the transaction and in it.
+func sleepBriefly() { time.Sleep(mathrand.N(20 * time.Millisecond)) } //nolint:gosec // It is no secret.
 
 func (l ledger) insert(ctx context.Context, receipt string) error {
 	query := "INSERT INTO ledger VALUES (?, ?, ?)"
