@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"text/tabwriter"
 	"time"
 
@@ -40,21 +41,12 @@ Settle a stuck record with "belay keys release" or "belay keys complete".`,
 				if stuck {
 					source = store.Stuck
 				}
-				out, listed := newRecordPrinter(cmd.OutOrStdout(), asJSON), 0
-				for record, err := range source(cmd.Context(), prefix) {
-					if err == nil && limit > 0 && listed == limit {
-						cmd.PrintErrf("belay: there are more than %d records; see --limit and --prefix\n", limit)
-						break
-					}
-					if err == nil {
-						err = out.print(&record)
-					}
-					if err != nil {
-						return errors.Join(err, out.flush())
-					}
-					listed++
+				out := newRecordPrinter(cmd.OutOrStdout(), asJSON)
+				more, err := out.printAll(source(cmd.Context(), prefix), limit)
+				if more {
+					cmd.PrintErrf("belay: there are more than %d records; see --limit and --prefix\n", limit)
 				}
-				return out.flush()
+				return errors.Join(err, out.flush())
 			})
 		},
 	}
@@ -80,6 +72,24 @@ func newRecordPrinter(out io.Writer, asJSON bool) *recordPrinter {
 	return &recordPrinter{table: tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)}
 }
 
+// printAll prints up to limit records, or all if limit is 0. It reports whether it left any out.
+func (p *recordPrinter) printAll(records iter.Seq2[sqlstore.Record, error], limit int) (more bool, err error) {
+	listed := 0
+	for record, err := range records {
+		if err != nil {
+			return false, err
+		}
+		if limit > 0 && listed == limit {
+			return true, nil
+		}
+		if err := p.print(&record); err != nil {
+			return false, err
+		}
+		listed++
+	}
+	return false, nil
+}
+
 func (p *recordPrinter) print(r *sqlstore.Record) error {
 	if p.table == nil {
 		return json.NewEncoder(p.out).Encode(newRecordJSON(r))
@@ -88,9 +98,9 @@ func (p *recordPrinter) print(r *sqlstore.Record) error {
 		_, _ = fmt.Fprintln(p.table, "KEY\tSTATUS\tCREATED\tATTEMPTS\tSTEPS\tSOURCE\tREQUEST\tCAUSE") // Flush has any error.
 	}
 	p.rows++
-	cell := func(text string) string { return printable(cmp.Or(text, "-")) }
-	_, err := fmt.Fprintf(p.table, "%s\t%s\t%s\t%d\t%d\t%s\t%s\t%s\n", cell(r.Key), statusOf(r), r.Created.UTC().Format(time.RFC3339),
-		r.Attempts, len(r.Steps), cell(r.Source), cell(r.RequestID), cell(fmt.Sprintf("%.100s", r.Cause)))
+	whole := func(text string) string { return printable(cmp.Or(text, "-")) }
+	_, err := fmt.Fprintf(p.table, "%s\t%s\t%s\t%d\t%d\t%s\t%s\t%s\n", whole(r.Key), statusOf(r), timestamp(r.Created),
+		r.Attempts, len(r.Steps), whole(r.Source), whole(r.RequestID), whole(fmt.Sprintf("%.100s", r.Cause)))
 	return err
 }
 

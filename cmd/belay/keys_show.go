@@ -8,12 +8,10 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/core/idempotent"
-	"github.com/belay/belay/core/redact"
 	"github.com/belay/belay/core/sqlstore"
 )
 
@@ -91,8 +89,8 @@ func describeRecord(r *sqlstore.Record, withValue bool) string {
 	line("attempts", "%d", r.Attempts)
 	line("fingerprint", "%x", r.Fingerprint)
 	line("trace", "%s", r.TraceID)
-	line("created", "%s", r.Created.UTC().Format(time.RFC3339))
-	line("expires", "%s", r.Expires.UTC().Format(time.RFC3339))
+	line("created", "%s", timestamp(r.Created))
+	line("expires", "%s", timestamp(r.Expires))
 	if r.State != sqlstore.Success {
 		for _, note := range [][2]string{{"source", r.Source}, {"request", r.RequestID}, {"cause", r.Cause}} {
 			if note[1] != "" {
@@ -120,7 +118,7 @@ func describeRecord(r *sqlstore.Record, withValue bool) string {
 	line("value", "%d bytes", len(r.Value))
 	if withValue {
 		out.WriteString("\n")
-		for text := range strings.Lines(redact.Default().String(string(r.Value))) {
+		for text := range strings.Lines(masked(string(r.Value))) {
 			out.WriteString(printable(strings.TrimSuffix(text, "\n")) + "\n")
 		}
 	}

@@ -42,7 +42,7 @@ const (
 	// maxContextsPerTrace bounds the work for a client that sends one trace ID with
 	// every request. Past it, the earlier contexts are dropped.
 	maxContextsPerTrace = 256
-	// keepFor is how long a trace is kept after its last sign of life.
+	// keepFor is how long a trace is kept after it was last seen.
 	keepFor = 2 * time.Minute
 	// keepAfterExport is how long it is kept after its requests' own spans were all
 	// exported, for the spans of work that those left running.
@@ -136,7 +136,9 @@ func (s *traceSecrets) forExport(id trace.SpanContext) *redact.Redactor {
 	}
 	_, wasRunning := t.running[id.SpanID()]
 	delete(t.running, id.SpanID())
-	if soon := now.Add(keepAfterExport); wasRunning && len(t.running) == 0 || t.expires.Before(soon) {
+	wasLastRunning := wasRunning && len(t.running) == 0
+	soon := now.Add(keepAfterExport)
+	if wasLastRunning || t.expires.Before(soon) {
 		t.expires = soon
 	}
 	return t.redactor

@@ -110,7 +110,10 @@ func (t *Telemetry) observe(ctx context.Context, o metric.Observer) error {
 
 // both makes one option of two.
 func both[Config any, Option ~func(Config)](a, b Option) Option {
-	return func(c Config) { a(c); b(c) }
+	return func(c Config) {
+		a(c)
+		b(c)
+	}
 }
 
 func either(cond bool, yes, no string) string {

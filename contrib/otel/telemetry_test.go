@@ -81,7 +81,8 @@ func (r rig) want(name string, want ...string) {
 			add(p.Attributes, float64(p.Count))
 		}
 	}
-	if slices.Sort(got); !slices.Equal(got, slices.Sorted(slices.Values(want))) {
+	slices.Sort(got)
+	if !slices.Equal(got, slices.Sorted(slices.Values(want))) {
 		r.t.Errorf("%s is\n%s\nwant\n%s", name, strings.Join(got, "\n"), strings.Join(want, "\n"))
 	}
 }

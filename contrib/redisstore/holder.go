@@ -11,9 +11,9 @@ import (
 	"github.com/belay/belay/core/idempotent"
 )
 
-// settlePatience is how long an outcome that must not be lost is offered to a Redis
+// settleTimeout is how long an outcome that must not be lost is offered to a Redis
 // that does not take it, during a failover, say.
-const settlePatience = 5 * time.Second
+const settleTimeout = 5 * time.Second
 
 // holder is the [idempotent.Holder] of a claimed key.
 type holder struct {
@@ -64,14 +64,16 @@ func (h *holder) noResult() idempotent.Result {
 func (h *holder) settleWithRetries(ctx context.Context, state string, res idempotent.Result) error {
 	for start := time.Now(); ; time.Sleep(100 * time.Millisecond) {
 		err := h.settle(ctx, state, res)
-		if !errors.Is(err, idempotent.ErrUnavailable) || errors.Is(err, redis.ErrClosed) || time.Since(start) > min(settlePatience, h.claim.Lease) {
+		mayRecover := errors.Is(err, idempotent.ErrUnavailable) && !errors.Is(err, redis.ErrClosed)
+		outOfTime := time.Since(start) > min(settleTimeout, h.claim.Lease)
+		if !mayRecover || outOfTime {
 			return err
 		}
 	}
 }
 
 func (h *holder) settle(ctx context.Context, state string, res idempotent.Result) error {
-	ctx, cancel := context.WithTimeout(ctx, settlePatience)
+	ctx, cancel := context.WithTimeout(ctx, settleTimeout)
 	defer cancel()
 	return h.run(ctx, settleScript, h.token, state, res.Value, res.TraceID, h.onServer(res.Expires))
 }

@@ -33,7 +33,7 @@ func (h *holder) LoadSteps(ctx context.Context) ([]byte, error) {
 var loadStepsScript = redis.NewScript(`return redis.call('HGET', KEYS[1], 'steps')`)
 
 func (h *holder) SaveSteps(ctx context.Context, journal []byte, binding bool) error {
-	ctx, cancel := context.WithTimeout(ctx, settlePatience)
+	ctx, cancel := context.WithTimeout(ctx, settleTimeout)
 	defer cancel()
 	format := "1"
 	if binding {

@@ -74,14 +74,16 @@ func (s *Store) claim(ctx context.Context, key string, op idempotent.Op) (*holde
 	if err := ctx.Err(); err != nil {
 		return nil, idempotent.Result{}, redisFailed(err)
 	}
-	keys, token, asked := []string{key}, rand.Text(), time.Now()
+	keys := []string{key}
+	token := rand.Text()
+	asked := time.Now()
 	reply, err := readClaimReply(claimScript.Run(ctx, s.client, keys,
 		token, op.Fingerprint, op.TraceID, s.lease.Milliseconds(), op.TTL.Milliseconds(),
 		op.Flags.Declines(false), op.Flags.Declines(true)))
 	if err != nil {
 		return nil, idempotent.Result{}, redisFailed(err)
 	}
-	switch reply.verdict {
+	switch reply.outcome {
 	case "claimed":
 		h := &holder{client: s.client, keys: keys, token: token, serverTime: reply.millis, answered: time.Now()}
 		h.claim = idempotent.Claim{Op: op, Attempt: int(reply.attempt), Lease: s.lease, Asked: asked, Holder: h}
@@ -102,7 +104,7 @@ func (s *Store) claim(ctx context.Context, key string, op idempotent.Op) (*holde
 }
 
 type claimReply struct {
-	verdict string
+	outcome string
 	attempt int64
 	millis  int64 // the server's time for a claim, and the time left for a success
 	value   string
@@ -115,13 +117,13 @@ func readClaimReply(cmd *redis.Cmd) (claimReply, error) {
 		return claimReply{}, err
 	}
 	if len(fields) == 5 {
-		verdict, ok0 := fields[0].(string)
+		outcome, ok0 := fields[0].(string)
 		attempt, ok1 := fields[1].(int64)
 		millis, ok2 := fields[2].(int64)
 		value, ok3 := fields[3].(string)
 		traceID, ok4 := fields[4].(string)
 		if ok0 && ok1 && ok2 && ok3 && ok4 {
-			return claimReply{verdict, attempt, millis, value, traceID}, nil
+			return claimReply{outcome, attempt, millis, value, traceID}, nil
 		}
 	}
 	return claimReply{}, fmt.Errorf("the record is damaged: its reply has %d fields, or one of the wrong type", len(fields))

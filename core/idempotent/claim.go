@@ -7,9 +7,9 @@ import (
 	"time"
 )
 
-// Claim is a key that a [Store] has won for one caller. A store's Do normalizes the
-// Op, claims the key in its own way, and leaves the rest of the contract to
-// [Claim.Run].
+// Claim is a key that a [Store] has won for one caller. It is only for the authors of a store,
+// whose Do normalizes the Op, claims the key in its own way, and leaves the rest of the contract
+// to [Claim.Run].
 type Claim struct {
 	// Op is the result of [Op.Normalize].
 	Op Op
@@ -24,9 +24,11 @@ type Claim struct {
 	Holder Holder
 }
 
-// Holder changes the record of a claimed key. Exactly one of Complete, Release and
-// Hold is called, with a context that never ends, so each sets its own time limit.
-// Renew can be called at the same time as any of them, or just after.
+// Holder changes the record of a claimed key. It is only for the authors of a [Store].
+//
+// Exactly one of Complete, Release and Hold is called, with a context that never ends, so
+// each sets its own time limit. Renew can be called at the same time as any of them, or
+// just after.
 //
 // If the key has passed to another holder, each changes nothing and returns
 // [ErrLeaseLost]. It reports the store's own failure as [ErrUnavailable].
@@ -63,7 +65,8 @@ func (c Claim) Run(ctx context.Context, effect func(context.Context) ([]byte, er
 
 	res := Result{Value: value, Expires: time.Now().Add(c.Op.TTL), TraceID: c.Op.TraceID}
 	if original := e.copyOf; original != nil {
-		if res.TraceID = original.TraceID; original.Expires.Before(res.Expires) {
+		res.TraceID = original.TraceID
+		if original.Expires.Before(res.Expires) {
 			res.Expires = original.Expires
 		}
 	}
@@ -83,7 +86,7 @@ func (c Claim) call(detached context.Context, e *effectContext, effect func(cont
 		if !returned {
 			e.endSteps()
 			c.noteCause(e, errPanicked)
-			_ = c.Holder.Release(detached) // The panic is the news. At worst the lease runs out.
+			_ = c.Holder.Release(detached) // The panic goes on to the caller. If this fails, the lease runs out.
 		}
 	}()
 	value, err := effect(e)

@@ -70,7 +70,7 @@ type attempt struct {
 	effect     *effectContext // nil if the store is not built on Claim
 	handlerErr error
 	timedOut   bool
-	hadNoTime  bool // It timed out after a slow claim had used up a part of its time.
+	timeWasCut bool // It timed out after a slow claim had used up a part of its time.
 	lostLease  bool
 }
 
@@ -140,7 +140,7 @@ func (a *attempt) callStore(ctx context.Context) outcome {
 	case err == nil:
 		return outcome{kind: tookEffect}
 	case a.ran:
-		return a.judgeFailure(err)
+		return a.classifyFailure(err)
 	case errors.Is(err, ErrNotClaimed) && op.Flags&ClaimUnlessAbandoned != 0:
 		return outcome{kind: wasAbandoned}
 	}
@@ -149,12 +149,11 @@ func (a *attempt) callStore(ctx context.Context) outcome {
 
 // refusalOutcome says what follows from an error of the store when no handler ran.
 func refusalOutcome(err error) outcome {
+	isFinal := errors.Is(err, ErrOutcomeUnknown) || errors.Is(err, ErrMismatch)
 	switch {
 	case errors.Is(err, ErrUnavailable):
 		return outcome{storeFailed, err}
-	case isTransient(err):
-		return outcome{mustWait, err}
-	case errors.Is(err, ErrOutcomeUnknown), errors.Is(err, ErrMismatch):
+	case isFinal && !isTransient(err):
 		return outcome{cannotRun, err}
 	}
 	return outcome{mustWait, err}
@@ -180,8 +179,8 @@ func (a *attempt) runHandler(ctx context.Context) ([]byte, error) {
 	a.handlerErr = recoverPanic(func() error { return a.handle(ctx, d.message) })
 
 	cause := context.Cause(ctx)
-	a.hadNoTime = shortened && errors.Is(cause, context.DeadlineExceeded)
-	a.timedOut = a.hadNoTime || errors.Is(cause, errTimeLimit)
+	a.timeWasCut = shortened && errors.Is(cause, context.DeadlineExceeded)
+	a.timedOut = a.timeWasCut || errors.Is(cause, errTimeLimit)
 	a.lostLease = errors.Is(cause, ErrLeaseLost)
 	if a.timedOut && a.handlerErr != nil {
 		return nil, fmt.Errorf("%w, after %v: %w", errTimeLimit, a.timeLimit, a.handlerErr)
@@ -196,9 +195,9 @@ func (r *run) noteRun(d *delivery) {
 	}
 }
 
-// judgeFailure decides whether the message or its surroundings are at fault for err, which
-// the store returned after the handler had run.
-func (a *attempt) judgeFailure(err error) outcome {
+// classifyFailure decides whether err counts against the message, or comes from an outage that
+// must be waited out. The store returned err after the handler had run.
+func (a *attempt) classifyFailure(err error) outcome {
 	unknown := errors.Is(err, ErrOutcomeUnknown)
 	addedByStore := isTransient(err) && !isTransient(a.handlerErr)
 	permanent := !addedByStore && a.isPermanentFailure(err)
@@ -211,12 +210,12 @@ func (a *attempt) judgeFailure(err error) outcome {
 		return outcome{mustWait, err}
 	case unknown:
 		return outcome{failedForGood, err}
-	case a.stopping.Err() != nil, a.hadNoTime:
+	case a.stopping.Err() != nil, a.timeWasCut:
 		return outcome{mustWait, err}
 	}
 
 	// When the database goes away under a handler, the handler returns its driver's error,
-	// which looks like any other. Only the store can tell whose fault it was. If the store
+	// which looks like any other. Only the store can tell the two apart. If the store
 	// has just freed the key, it is up. Before a message is given up, it is asked anyway.
 	d := a.delivery
 	storeIsUp := a.effect != nil && a.effect.released

@@ -58,7 +58,7 @@ func TestSuspectsRunOneAtATimeAndOnTheirLastChanceAlone(t *testing.T) {
 }
 
 func TestASuspectThatOnlyFailsIsNotTakenForAKiller(t *testing.T) {
-	withRig(t, func(t *testing.T, r *rig) {
+	withRig(t, func(_ *testing.T, r *rig) {
 		r.store = crashedStore{r.store, []string{"k/1"}}
 		twice := idempotent.WithRetry(2, idempotent.Backoff{})
 		for range 3 {

@@ -44,9 +44,12 @@ func TestConsumerClassesFailures(t *testing.T) {
 		fail  func() error
 		steps string
 	}{
-		"declined":         {func() error { return errDeclined }, "retried dead_lettered"},
-		"panic: a bug":     {func() error { panic("a bug") }, "retried dead_lettered"},
-		"Goexit":           {func() error { runtime.Goexit(); return nil }, "retried dead_lettered"},
+		"declined":     {func() error { return errDeclined }, "retried dead_lettered"},
+		"panic: a bug": {func() error { panic("a bug") }, "retried dead_lettered"},
+		"Goexit": {func() error {
+			runtime.Goexit()
+			return nil
+		}, "retried dead_lettered"},
 		"wrapped":          {func() error { return fmt.Errorf("wrapped: %w", idempotent.Permanent(errDeclined)) }, "dead_lettered"},
 		"invalid":          {func() error { return errInvalid }, "dead_lettered"},
 		"outcome":          {func() error { return idempotent.ErrOutcomeUnknown }, "dead_lettered"},
@@ -71,7 +74,8 @@ func TestConsumerDoesNotRepeatAnUnknownOutcome(t *testing.T) {
 			calls++
 			return idempotent.ErrOutcomeUnknown
 		}, idempotent.WithDeadLetter(r.Add)), keyed("k/1", "k/1"))
-		if r.want("k/1", "dead_lettered dead_lettered"); calls != 1 {
+		r.want("k/1", "dead_lettered dead_lettered")
+		if calls != 1 {
 			t.Errorf("the handler ran %d times", calls)
 		}
 	})
@@ -162,7 +166,8 @@ func TestConsumerIsNotDoneUntilTheDeadLetterIsWritten(t *testing.T) {
 	errFull := errors.New("the topic is full")
 	failing := func(times int, fail func() error) []idempotent.ConsumerOption {
 		return []idempotent.ConsumerOption{idempotent.WithDeadLetter(func(context.Context, idempotent.Message, error) error {
-			if times--; times >= 0 {
+			times--
+			if times >= 0 {
 				return fail()
 			}
 			return nil

@@ -11,8 +11,8 @@ import (
 	"github.com/belay/belay/core/internal/ctxval"
 )
 
-// processPatience is how long Process waits out an outage, or another holder of the key.
-const processPatience = 5 * time.Second
+// maxProcessWait is how long Process waits out an outage, or another holder of the key.
+const maxProcessWait = 5 * time.Second
 
 // Process handles one message, for a source that pushes: a webhook, a queue that calls an
 // endpoint, or a function. A nil error means done, so acknowledge the message: it took
@@ -49,7 +49,7 @@ func (c *Consumer) Process(ctx context.Context, m Message) error {
 			waitingSince = time.Time{}
 		case waitingSince.IsZero():
 			waitingSince = time.Now()
-		case time.Since(waitingSince) >= processPatience:
+		case time.Since(waitingSince) >= maxProcessWait:
 			r.finish(d, MessageReturned, d.delayCause)
 			return d.err
 		}

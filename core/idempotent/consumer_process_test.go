@@ -70,12 +70,12 @@ func TestProcessDoesNotDeadLetterWhenItsCallerGivesUp(t *testing.T) {
 func TestProcessSharesLanesAndTakesTurnsByKey(t *testing.T) {
 	for name, test := range map[string]struct {
 		messages []idempotent.Message
-		seconds  time.Duration
+		took     time.Duration
 		effects  int
 	}{
-		"one key":     {numbered(8, 1), 8, 8},
-		"no keys":     {numbered(8, 0), 2, 8},
-		"one message": {keyed("a", "a", "a", "a"), 1, 1},
+		"one key":     {numbered(8, 1), 8 * time.Second, 8},
+		"no keys":     {numbered(8, 0), 2 * time.Second, 8},
+		"one message": {keyed("a", "a", "a", "a"), time.Second, 1},
 	} {
 		withRig(t, func(t *testing.T, r *rig) {
 			c, start := r.consumer(takeASecond, idempotent.WithLanes(4)), time.Now()
@@ -89,7 +89,7 @@ func TestProcessSharesLanesAndTakesTurnsByKey(t *testing.T) {
 				})
 			}
 			calls.Wait()
-			if took := time.Since(start).Truncate(time.Second); took != test.seconds*time.Second || r.applied() != test.effects || failures.Load() > 0 {
+			if took := time.Since(start).Truncate(time.Second); took != test.took || r.applied() != test.effects || failures.Load() > 0 {
 				t.Errorf("%s: %d effects and %d failures in %v", name, r.applied(), failures.Load(), took)
 			}
 		})

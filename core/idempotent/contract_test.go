@@ -2,12 +2,18 @@ package idempotent_test
 
 import (
 	"context"
+	"flag"
 	"testing"
 	"time"
 
 	"github.com/belay/belay/core/idempotent"
 	"github.com/belay/belay/core/idempotent/storetest"
 )
+
+func TestMain(m *testing.M) {
+	_ = flag.Set("test.parallel", "4") // The contract's tests mostly wait for leases. The flag exists.
+	m.Run()
+}
 
 func TestMemoryStoreContract(t *testing.T) {
 	t.Parallel()

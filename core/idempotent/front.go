@@ -10,7 +10,9 @@ import (
 	"github.com/belay/belay/core/internal/breaker"
 )
 
-// front is a Store used as a cache: its effect is to wait for the authority's answer.
+// front is a Store that is used as a cache. If it has the key, it replays the value. If not, it
+// claims the key and runs an effect, which waits for the authority's answer and returns that. So one
+// call of Do both looks the key up and fills it, and any Store can be a front.
 type front struct {
 	store   Store
 	timeout time.Duration
@@ -28,25 +30,25 @@ func (f *front) do(ctx context.Context, op Op, decide func() (Result, error)) (r
 		f.skips.Add(1)
 		return decide()
 	}
-	v := f.visit(ctx, op)
-	defer v.abandon()
+	call := f.start(ctx, op)
+	defer call.abandon()
 	timeout := time.NewTimer(f.timeout)
 	defer timeout.Stop()
 
 	select {
-	case <-v.missed:
+	case <-call.missed:
 		// Deferred, so that the front's key is freed when the effect panics.
-		defer func() { f.fill(v, res, timeout) }()
-	case <-v.done:
-		f.note(v.err)
-		if v.err == nil {
+		defer func() { f.fill(call, res, timeout) }()
+	case <-call.done:
+		f.note(call.err)
+		if call.err == nil {
 			f.hits.Add(1)
-			v.res.Tier = TierFront
-			return v.res, nil
+			call.res.Tier = TierFront
+			return call.res, nil
 		}
 	case <-timeout.C:
 		f.note(ErrUnavailable)
-		v.abandon()
+		call.abandon()
 	case <-ctx.Done():
 		return Result{}, unavailable(ctx.Err())
 	}
@@ -55,13 +57,13 @@ func (f *front) do(ctx context.Context, op Op, decide func() (Result, error)) (r
 
 // fill gives the front the authority's result, and waits until it is there for the
 // caller's next try.
-func (f *front) fill(v *visit, res Result, timeout *time.Timer) {
+func (f *front) fill(call *frontCall, res Result, timeout *time.Timer) {
 	res.Value = bytes.Clone(res.Value) // The front may still be reading it after the time-out.
-	v.answer <- res
+	call.answer <- res
 	timeout.Reset(f.timeout)
 	select {
-	case <-v.done:
-		f.note(v.err)
+	case <-call.done:
+		f.note(call.err)
 	case <-timeout.C:
 		f.note(ErrUnavailable)
 	}
@@ -76,9 +78,9 @@ func (f *front) note(err error) {
 	f.breaker.Failed()
 }
 
-// visit is a call to the front. It has a goroutine of its own, so that it can be left
+// frontCall is a call to the front. It has a goroutine of its own, so that it can be left
 // behind if the front's client does not heed its context.
-type visit struct {
+type frontCall struct {
 	abandon context.CancelFunc
 	missed  chan struct{} // closed when the front has claimed the key
 	answer  chan Result   // the authority's; zero if there is nothing to keep
@@ -91,19 +93,19 @@ type visit struct {
 // front must not hold an unknown outcome, which is reconciled at the authority.
 var errNotKept = errors.New("the authority gave nothing to keep")
 
-func (f *front) visit(ctx context.Context, op Op) *visit {
+func (f *front) start(ctx context.Context, op Op) *frontCall {
 	// A caller that gives up is no failure of the front's.
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	v := &visit{abandon: cancel, missed: make(chan struct{}), answer: make(chan Result, 1), done: make(chan struct{})}
+	call := &frontCall{abandon: cancel, missed: make(chan struct{}), answer: make(chan Result, 1), done: make(chan struct{})}
 	op.Fingerprint = bytes.Clone(op.Fingerprint)
 	go func() {
-		defer close(v.done)
+		defer close(call.done)
 		var notStored *Result
-		v.res, v.err = f.store.Do(ctx, op, func(claimed context.Context) ([]byte, error) {
-			close(v.missed)
+		call.res, call.err = f.store.Do(ctx, op, func(claimed context.Context) ([]byte, error) {
+			close(call.missed)
 			var res Result
 			select {
-			case res = <-v.answer:
+			case res = <-call.answer:
 			case <-ctx.Done():
 			}
 			if !time.Now().Before(res.Expires) {
@@ -118,11 +120,11 @@ func (f *front) visit(ctx context.Context, op Op) *visit {
 			e.copyOf = &res
 			return res.Value, nil
 		})
-		if notStored != nil && !errors.Is(v.err, ErrUnavailable) {
-			v.err = f.storeCopy(ctx, op, *notStored)
+		if notStored != nil && !errors.Is(call.err, ErrUnavailable) {
+			call.err = f.storeCopy(ctx, op, *notStored)
 		}
 	}()
-	return v
+	return call
 }
 
 // storeCopy fills a front that is not built on [Claim], with a second call whose TTL and trace ID

@@ -30,12 +30,15 @@ func keepLease(parent context.Context, c Claim) (_ context.Context, stop func())
 	}
 }
 
+// renew renews the lease after each third of it, and sooner after a failure. It calls lost when the
+// store says that the lease has gone, or when a whole lease has passed with no renewal confirmed.
 func renew(ctx context.Context, c Claim, lost func()) {
 	// A timer of its own, because a renewal can hang past its deadline.
 	lapse := time.AfterFunc(c.Lease-time.Since(c.Asked), lost)
 	defer lapse.Stop()
 	for ctx.Err() == nil {
-		asked, pause := time.Now(), c.Lease/3
+		asked := time.Now()
+		pause := c.Lease / 3
 		try, cancel := context.WithTimeout(ctx, c.Lease/2)
 		err := c.Holder.Renew(try)
 		cancel()

@@ -74,9 +74,10 @@ func (s *MemoryStore) claim(op Op) (Claim, Result, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 
-	old, attempt := s.records[op.Key], 1
+	old := s.records[op.Key]
+	attempt := 1
 	switch {
-	case old == nil, old.state != inFlight && !now.Before(old.expires):
+	case old == nil, old.hasExpired(now):
 	case old.state == freed && (!old.bound || old.fingerprint == string(op.Fingerprint)):
 		attempt = old.attempt + 1
 	case old.fingerprint != string(op.Fingerprint):
@@ -156,6 +157,10 @@ type memoryRecord struct {
 	state            memoryState
 }
 
+func (r *memoryRecord) hasExpired(now time.Time) bool {
+	return r.state != inFlight && !now.Before(r.expires)
+}
+
 func (r *memoryRecord) size() int64 {
 	return int64(recordOverhead + len(r.key) + len(r.fingerprint) + len(r.value) + len(r.steps) + len(r.traceID))
 }
@@ -186,7 +191,8 @@ func (r *memoryRecord) settle(state memoryState, res Result) {
 		s.bytes -= int64(len(r.steps))
 		r.steps, r.bound = nil, false
 	}
-	r.state, r.value, r.traceID, r.expires = state, res.Value, res.TraceID, res.Expires
+	r.state = state
+	r.value, r.traceID, r.expires = res.Value, res.TraceID, res.Expires
 	s.bytes += int64(len(r.value) + len(r.traceID))
 	r.heap = &s.kept
 	if state == freed && !r.bound {
@@ -219,6 +225,7 @@ func (h *expiryHeap) Push(x any) {
 func (h *expiryHeap) Pop() any {
 	last := len(*h) - 1
 	r := (*h)[last]
-	(*h)[last], *h = nil, (*h)[:last]
+	(*h)[last] = nil
+	*h = (*h)[:last]
 	return r
 }

@@ -48,7 +48,8 @@ func TestHeadersIgnoreCase(t *testing.T) {
 	if h.Get("tag") != "b" || h.Get("none") != "" {
 		t.Errorf("Get gives %q and %q", h.Get("tag"), h.Get("none"))
 	}
-	if h.Set("tag", "c"); !slices.Equal(h.Keys(), []string{"Other", "tag"}) || h.Get("Tag") != "c" {
+	h.Set("tag", "c")
+	if !slices.Equal(h.Keys(), []string{"Other", "tag"}) || h.Get("Tag") != "c" {
 		t.Errorf("Set left %v", h)
 	}
 }

@@ -36,9 +36,9 @@ type stepLog struct {
 	broken   error
 	open     map[string]bool // the names that a call is using
 	answered map[string]bool // the names for which Step has returned a result
-	// doubted is the names of steps for which a call has returned ErrOutcomeUnknown.
-	doubted   []string
-	stopLease func() // nil unless the steps have made the store grant a lease
+	// reportedUnknown is the names of steps for which a call has returned ErrOutcomeUnknown.
+	reportedUnknown []string
+	stopLease       func() // nil unless the steps have made the store grant a lease
 }
 
 // endedLog stands for the log of any effect that has returned without using steps.
@@ -196,7 +196,7 @@ func (e *effectContext) endSteps() (unknown string) {
 		l.stopLease()
 	}
 	for _, entry := range l.journal.Entries {
-		if entry.InDoubt() && slices.Contains(l.doubted, entry.Name) {
+		if entry.InDoubt() && slices.Contains(l.reportedUnknown, entry.Name) {
 			return entry.Name
 		}
 	}

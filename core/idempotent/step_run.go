@@ -58,8 +58,8 @@ func (c *stepCall) close() {
 func (c *stepCall) unknown(cause error) error {
 	c.log.mu.Lock()
 	defer c.log.mu.Unlock()
-	if !slices.Contains(c.log.doubted, c.entry.Name) {
-		c.log.doubted = append(c.log.doubted, c.entry.Name)
+	if !slices.Contains(c.log.reportedUnknown, c.entry.Name) {
+		c.log.reportedUnknown = append(c.log.reportedUnknown, c.entry.Name)
 	}
 	if errors.Is(cause, ErrOutcomeUnknown) {
 		return fmt.Errorf("the step %q: %w", c.entry.Name, cause)
@@ -102,12 +102,12 @@ func (c *stepCall) run(ctx context.Context, r stepRun) error {
 	}
 
 	var (
-		after    steps.Entry
-		journal  steps.Journal
-		worked   bool // work returned nil
-		borrowed bool // An outer transaction was written to while work ran.
-		saving   bool // l.saving is held.
-		sent     bool // journal was given to the store.
+		after        steps.Entry
+		journal      steps.Journal
+		worked       bool // work returned nil
+		outerChanged bool // An outer transaction was written to while work ran.
+		saving       bool // l.saving is held.
+		sent         bool // journal was given to the store.
 	)
 	defer func() {
 		if saving {
@@ -115,16 +115,17 @@ func (c *stepCall) run(ctx context.Context, r stepRun) error {
 		}
 	}()
 	work := func(inner context.Context) (err error) {
-		after, err = r.work(&effectContext{Context: inner, claim: Claim{Op: Op{Key: r.key, TraceID: l.claim.Op.TraceID}, Attempt: r.attempt}, inStep: true})
+		claim := Claim{Op: Op{Key: r.key, TraceID: l.claim.Op.TraceID}, Attempt: r.attempt}
+		after, err = r.work(&effectContext{Context: inner, claim: claim, inStep: true})
 		worked = err == nil
-		borrowed = worked && outerWritten(context.WithoutCancel(ctx))
+		outerChanged = worked && outerWritten(context.WithoutCancel(ctx))
 		return err
 	}
 	finish := func(begun bool) (_ steps.Journal, err error) {
-		if borrowed && begun {
+		if outerChanged && begun {
 			return journal, errTwoTransactions
 		}
-		if borrowed {
+		if outerChanged {
 			// The step may have written to a transaction that can still be rolled back. If the
 			// effect succeeds, all is well. If not, the step must be neither skipped nor repeated.
 			after = r.before

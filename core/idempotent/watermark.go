@@ -10,7 +10,7 @@ import (
 // out of order. Offsets need not be consecutive, as they are not after compaction or
 // a transaction. It keeps only the unfinished ones, and each call takes constant time.
 //
-// The zero value is ready, and safe for concurrent use.
+// It is only for the authors of broker adapters. The zero value is ready, and safe for concurrent use.
 type Watermark struct {
 	mu      sync.Mutex
 	order   list.List // of the unfinished offsets, rising
@@ -29,7 +29,8 @@ func (w *Watermark) Add(offset int64) error {
 	if w.pending == nil {
 		w.pending = make(map[int64]*list.Element)
 	}
-	w.pending[offset], w.end = w.order.PushBack(offset), offset+1
+	w.pending[offset] = w.order.PushBack(offset)
+	w.end = offset + 1
 	return nil
 }
 

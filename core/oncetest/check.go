@@ -66,7 +66,7 @@ func CheckOnce(t testing.TB, c Check) {
 		t.Fatalf("oncetest: %v", err)
 	}
 	k := &checker{Check: c, ctx: t.Context(), id: rand.Text()}
-	statements, err := k.learn()
+	statements, err := k.runWithoutFault()
 	if err != nil {
 		t.Fatalf("oncetest: %v", err)
 	}
@@ -111,8 +111,8 @@ type checker struct {
 	heldKeys int
 }
 
-// learn makes the run with no fault, and returns how many statements it has.
-func (k *checker) learn() (statements int, err error) {
+// runWithoutFault measures what a run changes, and returns how many statements it has.
+func (k *checker) runWithoutFault() (statements int, err error) {
 	if err := sqlstore.Migrate(k.ctx, k.DB, k.Dialect); err != nil {
 		return 0, err
 	}
@@ -141,7 +141,8 @@ func (k *checker) try(f *fault) error {
 	k.run++
 	var lastErr error
 	got, err := k.changeOf(func() error {
-		if lastErr = k.attempt(f); lastErr != nil {
+		lastErr = k.attempt(f)
+		if lastErr != nil {
 			lastErr = k.retry()
 		}
 		return nil
@@ -203,7 +204,9 @@ func (k *checker) attempt(f *fault) (err error) {
 		})
 		return err
 	}
-	handler, request, response := k.Handler(p), k.Request(k.run), httptest.NewRecorder()
+	handler := k.Handler(p)
+	request := k.Request(k.run)
+	response := httptest.NewRecorder()
 	request.Header.Set("Idempotency-Key", key)
 	f.arm()
 	handler.ServeHTTP(response, request)

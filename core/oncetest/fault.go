@@ -26,7 +26,7 @@ var (
 	errCrashed  = fmt.Errorf("oncetest: the process has crashed: %w", sqldb.ErrGone)
 )
 
-// fault spoils one statement of a process.
+// fault makes one statement of a process fail.
 type fault struct {
 	at   int // which statement, counted from 0
 	kind faultKind
@@ -34,7 +34,7 @@ type fault struct {
 	mu        sync.Mutex
 	armed     bool // The service has started, so statements count.
 	seen      int
-	statement string // the one that was spoilt
+	statement string // the one that was made to fail
 }
 
 func (f *fault) arm() {

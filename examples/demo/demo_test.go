@@ -21,7 +21,8 @@ func TestDemo(t *testing.T) {
 			if !strings.Contains(line, secret) {
 				continue
 			}
-			if shown++; !strings.HasPrefix(line, "   without") {
+			shown++
+			if !strings.HasPrefix(line, "   without") {
 				t.Errorf("%q leaks in %s", secret, line)
 			}
 		}

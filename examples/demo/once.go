@@ -32,7 +32,8 @@ func retries(ctx context.Context, s *stage) error {
 	}
 	bodies, replays := make(map[string]bool), 0
 	for _, res := range responses {
-		if bodies[res.body] = true; res.header.Get("Idempotent-Replayed") == "true" {
+		bodies[res.body] = true
+		if res.header.Get("Idempotent-Replayed") == "true" {
 			replays++
 		}
 	}

@@ -129,15 +129,22 @@ func (l *lines) Write(p []byte) (int, error) {
 // take waits for a line that has all the parts, and removes it.
 func (l *lines) take(ctx context.Context, parts ...string) (string, error) {
 	for ; ctx.Err() == nil; time.Sleep(5 * time.Millisecond) {
-		l.mu.Lock()
-		for i, line := range l.all {
-			if !slices.ContainsFunc(parts, func(part string) bool { return !strings.Contains(line, part) }) {
-				l.all = slices.Delete(l.all, i, i+1)
-				l.mu.Unlock()
-				return line, nil
-			}
+		if line, found := l.remove(parts); found {
+			return line, nil
 		}
-		l.mu.Unlock()
 	}
 	return "", fmt.Errorf("waiting for a log line with %q: %w", parts, ctx.Err())
+}
+
+func (l *lines) remove(parts []string) (line string, found bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for i, line := range l.all {
+		isMissing := func(part string) bool { return !strings.Contains(line, part) }
+		if !slices.ContainsFunc(parts, isMissing) {
+			l.all = slices.Delete(l.all, i, i+1)
+			return line, true
+		}
+	}
+	return "", false
 }

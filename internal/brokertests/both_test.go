@@ -30,7 +30,8 @@ func TestMessagesArriveAsTheyWerePublished(t *testing.T) {
 		start(t, b.consume, l.consumer(succeed))
 		b.awaitUnfinished(t, 0)
 		got := l.await(t, 1)[0]
-		if got.Partition, got.Offset, got.Raw = 0, 0, nil; !reflect.DeepEqual(got, sent) {
+		got.Partition, got.Offset, got.Raw = 0, 0, nil
+		if !reflect.DeepEqual(got, sent) {
 			t.Errorf("got  %#v\nwant %#v", got, sent)
 		}
 	})

@@ -3,6 +3,7 @@ package brokertests
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -14,6 +15,11 @@ import (
 	"github.com/belay/belay/core/idempotent"
 	"github.com/belay/belay/internal/testenv"
 )
+
+func TestMain(m *testing.M) {
+	_ = flag.Set("test.parallel", "8") // Most tests wait for a server or a time limit. The flag exists.
+	m.Run()
+}
 
 type (
 	message = idempotent.Message
@@ -203,7 +209,8 @@ func (i *instance) wait(t *testing.T) {
 func (i *instance) stop(t *testing.T) {
 	t.Helper()
 	i.cancel()
-	if i.wait(t); !errors.Is(i.err, context.Canceled) {
+	i.wait(t)
+	if !errors.Is(i.err, context.Canceled) {
 		t.Errorf("Consume: %v", i.err)
 	}
 }
@@ -211,7 +218,8 @@ func (i *instance) stop(t *testing.T) {
 // wantFailure waits for Consume to stop by itself, with want in its error.
 func (i *instance) wantFailure(t *testing.T, want string) {
 	t.Helper()
-	if i.wait(t); i.err == nil || !strings.Contains(i.err.Error(), want) {
+	i.wait(t)
+	if i.err == nil || !strings.Contains(i.err.Error(), want) {
 		t.Errorf("Consume gave %v, want an error with %q", i.err, want)
 	}
 	i.err = context.Canceled

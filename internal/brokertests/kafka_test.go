@@ -73,12 +73,14 @@ func TestKafkaCommitsOnlyTheWatermark(t *testing.T) {
 	first := start(t, b.consume, l.consumer(stuckAt(idOf(9))))
 	l.await(t, 15)
 	b.awaitUnfinished(t, 7)
-	if first.stop(t); b.unfinished() != 7 {
+	first.stop(t)
+	if b.unfinished() != 7 {
 		t.Errorf("on stopping, %d records were left uncommitted, want 7", b.unfinished())
 	}
 	start(t, b.consume, l.consumer(succeed))
 	b.awaitUnfinished(t, 0)
-	if l.await(t, 16); l.count(idempotent.MessageDuplicate) != 6 {
+	l.await(t, 16)
+	if l.count(idempotent.MessageDuplicate) != 6 {
 		t.Errorf("%d records were duplicates, want the 6 past the watermark", l.count(idempotent.MessageDuplicate))
 	}
 }
@@ -194,7 +196,8 @@ func TestKafkaStopsFetchingAPartitionThatIsBehind(t *testing.T) {
 		ahead.Store(max(ahead.Load(), fetched.Load()-m.Offset))
 		return nil
 	}, idempotent.WithQueue(1)))
-	if l.await(t, records); ahead.Load() > 50 {
+	l.await(t, records)
+	if ahead.Load() > 50 {
 		t.Errorf("it held %d records of 100 kB at once", ahead.Load())
 	}
 }

@@ -215,7 +215,8 @@ func TestNATSTakesTheLeaseOfADeadInstanceAndRemakesItsBucket(t *testing.T) {
 	b.send(t, 0, 8)
 	began := time.Now()
 	start(t, b.consume, l.consumer(succeed))
-	if l.await(t, 8); time.Since(began) < term {
+	l.await(t, 8)
+	if time.Since(began) < term {
 		t.Errorf("it took the lease after %v", time.Since(began))
 	}
 

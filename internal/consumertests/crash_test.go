@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"encoding/json"
 	"errors"
+	"flag"
 	"fmt"
 	"log"
 	"log/slog"
@@ -52,6 +53,7 @@ type service struct {
 func TestMain(m *testing.M) {
 	text := os.Getenv(serviceVariable)
 	if text == "" {
+		_ = flag.Set("test.parallel", "5") // Most tests wait for a server or a time limit. The flag exists.
 		m.Run()
 		return
 	}
@@ -207,7 +209,7 @@ func TestCrashesAreCountedInEveryKindOfRun(t *testing.T) {
 		"in batches":          {func(s *service) { s.Batch, s.IDs = 32, slices.Insert(deep[:60:60], 40, "p/poison") }, 3, 3},
 		"pushed":              {func(s *service) { s.Via = "Process" }, 3, 3},
 		"with one attempt":    {func(s *service) { s.Attempts, s.Neighbours = 1, 40*time.Millisecond }, 2, 2},
-		"long after a start":  {func(s *service) { s.IDs = append(deep[:300:300], "k0/poison") }, 3, 4},
+		"long after a start":  {func(s *service) { s.IDs = slices.Concat(deep, []string{"k0/poison"}) }, 3, 4},
 		"among other killers": {func(s *service) { s.IDs, s.Neighbours = append(s.IDs, "e/poison", "f/poison"), 40*time.Millisecond }, 7, 9},
 	} {
 		for _, b := range backends[:2] {

@@ -7,6 +7,7 @@ import (
 	"flag"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -161,10 +162,8 @@ func (f *fixture) bookThen(after handler, ids ...string) handler {
 		if err := f.book(ctx, m); err != nil {
 			return err
 		}
-		for _, id := range ids {
-			if id == m.ID {
-				return after(ctx, m)
-			}
+		if slices.Contains(ids, m.ID) {
+			return after(ctx, m)
 		}
 		return nil
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"flag"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -23,6 +24,7 @@ import (
 func TestMain(m *testing.M) {
 	_ = mysql.SetLogger(&mysql.NopLogger{}) // It would log every fault that the tests cause.
 	slog.SetDefault(slog.New(slog.DiscardHandler))
+	_ = flag.Set("test.parallel", "5") // Most tests wait for a server or a time limit. The flag exists.
 	m.Run()
 }
 
@@ -113,7 +115,13 @@ func (f *fixture) begin(o *sqlstore.Outbox, messages ...message) (commit, rollba
 		must(t, err)
 		t.Cleanup(func() { _ = tx.Rollback(context.WithoutCancel(ctx)) })
 		must(t, pgxstore.EnqueueTx(ctx, o, tx, messages...))
-		return func() { must(t, tx.Commit(ctx)); pool.Close() }, func() { must(t, tx.Rollback(ctx)); pool.Close() }
+		endWith := func(end func(context.Context) error) func() {
+			return func() {
+				must(t, end(ctx))
+				pool.Close()
+			}
+		}
+		return endWith(tx.Commit), endWith(tx.Rollback)
 	}
 	tx, err := f.db.BeginTx(ctx, nil)
 	must(t, err)

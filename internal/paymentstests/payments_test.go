@@ -51,7 +51,8 @@ func TestAProcessorThatHangsChargesOnce(t *testing.T) {
 			testenv.Eventually(t, "the key to be reconciled", func() error {
 				time.Sleep(100 * time.Millisecond) // within the rate limit
 				err := s.Reconcile(t.Context())
-				if res = ann.send(http.MethodPost, "/v1/charges", "k", order); err == nil && res.status != http.StatusOK {
+				res = ann.send(http.MethodPost, "/v1/charges", "k", order)
+				if err == nil && res.status != http.StatusOK {
 					err = fmt.Errorf("got %d %s", res.status, res.body)
 				}
 				return err
@@ -69,7 +70,8 @@ func TestAPanicAfterTheChargeChargesOnce(t *testing.T) {
 	s := Start(t, service.Config{Processor: processor})
 	s.as(t, service.AnnKey).post("/v1/charges", "k", order, http.StatusInternalServerError)
 	s.as(t, service.AnnKey).post("/v1/charges", "k", order, http.StatusOK)
-	if s.awaitLedger(t, 1, 1250); processor.Charges() != 1 {
+	s.awaitLedger(t, 1, 1250)
+	if processor.Charges() != 1 {
 		t.Errorf("%d charges", processor.Charges())
 	}
 }
@@ -128,7 +130,8 @@ func TestTheVersionStopsTwoRefundsThatReadTheSameRow(t *testing.T) {
 		t.Error(err)
 	}
 	refunds.Wait()
-	if slices.Sort(statuses); !slices.Equal(statuses, []int{http.StatusOK, http.StatusConflict}) {
+	slices.Sort(statuses)
+	if !slices.Equal(statuses, []int{http.StatusOK, http.StatusConflict}) {
 		t.Fatalf("the refunds got %v", statuses)
 	}
 	s.awaitLedger(t, 2, 0)

@@ -97,7 +97,8 @@ func (s *shoppers) retried(c client, path, key, form string) service.Payment {
 		senders.Go(func() {
 			for ; ; time.Sleep(20 * time.Millisecond) {
 				s.requests.Add(1)
-				if answers[i] = c.send(http.MethodPost, path, key, form); !strings.Contains(answers[i].body, "in progress") {
+				answers[i] = c.send(http.MethodPost, path, key, form)
+				if !strings.Contains(answers[i].body, "in progress") {
 					return
 				}
 			}
@@ -182,7 +183,8 @@ func TestMixedLoad(t *testing.T) {
 	if *soak > 0 {
 		checkFlat(t, func() { w.check("the metrics", s.server.as(t, "").metrics()) })
 	}
-	if load.Wait(); t.Failed() {
+	load.Wait()
+	if t.Failed() {
 		return
 	}
 
@@ -227,7 +229,8 @@ func checkFlat(t *testing.T, scrape func()) {
 		median := func(quarter int) int {
 			return slices.Sorted(slices.Values(values[quarter*samples/4:][:samples/4]))[samples/8]
 		}
-		if t.Logf("%s: %v", name, values); median(3) > median(1)*5/4 {
+		t.Logf("%s: %v", name, values)
+		if median(3) > median(1)*5/4 {
 			t.Errorf("%s grew from %d to %d", name, median(1), median(3))
 		}
 	}

@@ -30,7 +30,8 @@ func servedLabels(t *testing.T) map[string][]string {
 	ann.post("/v1/charges", "k", order, http.StatusOK)
 	var text string
 	testenv.Eventually(t, "the relay's metrics", func() error {
-		if text = ann.metrics(); !strings.Contains(text, "belay_outbox_publish_lag") {
+		text = ann.metrics()
+		if !strings.Contains(text, "belay_outbox_publish_lag") {
 			return fmt.Errorf("they are\n%s", text)
 		}
 		return nil
@@ -92,7 +93,8 @@ func TestDashboardAlertsAndManualMatchTheMetrics(t *testing.T) {
 
 	manual := read(t, "docs/telemetry.md")
 	for name := range served {
-		if name = regexp.MustCompile(`_(bucket|sum|count)$`).ReplaceAllString(name, ""); !strings.Contains(manual, "`"+name+"`") {
+		name = regexp.MustCompile(`_(bucket|sum|count)$`).ReplaceAllString(name, "")
+		if !strings.Contains(manual, "`"+name+"`") {
 			t.Errorf("the manual lacks %s", name)
 		}
 	}

@@ -44,7 +44,8 @@ func inFlight(t *trial) {
 	for _, c := range duplicates {
 		t.settled(c, "value")
 	}
-	if misuse.wait(); !errors.Is(misuse.err, idempotent.ErrMismatch) {
+	misuse.wait()
+	if !errors.Is(misuse.err, idempotent.ErrMismatch) {
 		t.Errorf("another fingerprint got %q and error %v, want ErrMismatch", misuse.res.Value, misuse.err)
 	}
 }
@@ -109,7 +110,8 @@ func unknownWhileWaiting(t *trial) {
 	waiting := t.start(t.ctx, t.b, t.op, t.forbidden)
 	waiting.soon()
 	finish()
-	if waiting.wait(); !errors.Is(waiting.err, idempotent.ErrInFlight) && !errors.Is(waiting.err, idempotent.ErrOutcomeUnknown) {
+	waiting.wait()
+	if !errors.Is(waiting.err, idempotent.ErrInFlight) && !errors.Is(waiting.err, idempotent.ErrOutcomeUnknown) {
 		t.Errorf("a duplicate got error %v, want ErrInFlight or ErrOutcomeUnknown", waiting.err)
 	}
 }
@@ -145,7 +147,8 @@ func fencing(t *trial) {
 			}
 			return []byte("old"), outcome
 		})
-		if t.await(old, running); !leased {
+		t.await(old, running)
+		if !leased {
 			close(wake)
 			return // The store's claims end only with their holders: there is nobody to fence off.
 		}

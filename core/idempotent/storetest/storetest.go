@@ -1,4 +1,9 @@
-// Package storetest holds an [idempotent.Store] to its contract.
+// Package storetest checks that an [idempotent.Store] keeps its contract. It is only for the
+// authors of a store.
+//
+// [Run] has a subtest for each rule of the contract, such as that a key in flight never runs its
+// effect. It opens the same storage twice, so that the two handles stand for two servers. When a
+// subtest fails, it logs the rule in words.
 package storetest
 
 import (

@@ -44,8 +44,9 @@ type key struct {
 
 // Add returns the ring with another key at its end.
 func (r Ring) Add(id, secret string) (Ring, error) {
+	isInvisible := func(c rune) bool { return c <= ' ' || c > '~' }
 	switch {
-	case id == "" || len(id) > maxIDLen || strings.ContainsFunc(id, func(c rune) bool { return c <= ' ' || c > '~' }):
+	case id == "" || len(id) > maxIDLen || strings.ContainsFunc(id, isInvisible):
 		return nil, fmt.Errorf("the ID %q is not 1 to %d visible ASCII characters", id, maxIDLen)
 	case r.find(id) >= 0:
 		return nil, fmt.Errorf("two keys have the ID %q", id)
@@ -121,7 +122,8 @@ func (r Ring) Open(record string, value []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if value, err = aead.Open(nil, nil, ciphertext, nil); err != nil {
+	value, err = aead.Open(nil, nil, ciphertext, nil)
+	if err != nil {
 		return nil, fmt.Errorf("decrypting with the key %q: %w", id, err)
 	}
 	return value, nil

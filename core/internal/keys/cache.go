@@ -33,6 +33,7 @@ func NewCache(classify func(name string) Class) *Cache {
 
 // Class returns the class of name.
 func (c *Cache) Class(name string) Class {
+	// Most names are short. Their bytes fit in two words, which one multiplication mixes.
 	var a, b uint64
 	switch n := len(name); {
 	case n > 16:

@@ -132,7 +132,8 @@ func (c *Classifier) qualified(w *words) Class {
 		start := w.wordBefore(end)
 		word := w.text[start:end]
 		isEnding := w.dots>>start&1 != 0 && endings[string(word)]
-		if start == 0 || w.stops>>start&1 != 0 || word[0] >= utf8.RuneSelf || isEnding || isHarmless(word) {
+		canQualify := start > 0 && w.stops>>start&1 == 0 && word[0] < utf8.RuneSelf && !isEnding
+		if !canQualify || isHarmless(word) {
 			return 0
 		}
 		if doubtful[string(word)] {
@@ -220,6 +221,8 @@ func (p *phrase) clearedAt(w *words, start int) bool {
 		return false
 	}
 	before := w.text[w.wordBefore(start):start]
-	return notAfter[string(before)] || p.notAfter[string(before)] ||
-		p.notAfter != nil && w.endsWith(start, "page") || w.endsWith(start, "imagepull") || w.endsWith(min(start, len("allow")), "allow")
+	followsClearingWord := notAfter[string(before)] || p.notAfter[string(before)]
+	followsPage := p.notAfter != nil && w.endsWith(start, "page")
+	beginsWithAllow := w.endsWith(min(start, len("allow")), "allow")
+	return followsClearingWord || followsPage || beginsWithAllow || w.endsWith(start, "imagepull")
 }

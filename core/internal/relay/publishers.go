@@ -121,10 +121,10 @@ func (p *publishers) work() {
 		t := p.ready[0]
 		p.ready[0] = nil
 		p.ready = p.ready[1:]
-		patience := max(stragglerFactor*p.typicalTime, minStragglerTime)
+		stragglerTime := max(stragglerFactor*p.typicalTime, minStragglerTime)
 		began := time.Now()
-		w.overdue = began.Add(patience)
-		watch.Reset(patience)
+		w.overdue = began.Add(stragglerTime)
+		watch.Reset(stragglerTime)
 
 		p.mu.Unlock()
 		refusal := p.publish(p.ctx, t.rows[0])
@@ -134,7 +134,7 @@ func (p *publishers) work() {
 		p.progressed = time.Now()
 		switch {
 		case refusal == nil:
-			took := min(p.progressed.Sub(began), patience) // One slow key says little of the rest.
+			took := min(p.progressed.Sub(began), stragglerTime) // One slow key says little of the rest.
 			p.typicalTime += (took - p.typicalTime) / 16
 			p.results.published = append(p.results.published, t.rows[0].Seq)
 			t.rows = t.rows[1:]

@@ -11,12 +11,12 @@ const sweepPause = time.Second
 
 // search is the state of the three searches for lanes.
 type search struct {
-	tail     tail
-	tailDue  time.Time
-	lively   bool // whether the tail's last read found a row
-	sweep    Sweep
-	swept    time.Time
-	sweepDue time.Time
+	tail          tail
+	tailDue       time.Time
+	tailFoundRows bool // whether the tail's last read found a row
+	sweep         Sweep
+	swept         time.Time
+	sweepDue      time.Time
 	// quickPasses is how many more times the sweep must reach the end of the index before
 	// it has seen every row that the tail skipped.
 	quickPasses int
@@ -32,8 +32,9 @@ func (s *Scheduler) findLanes(ctx context.Context, r Reader) error {
 		}
 	}
 	// A quick sweep can fill the queue each time, so the tail has twice the room.
-	hasRoom := s.lanes.wantMore() || s.quickPasses > 0 && s.lanes.newcomers < 2*enoughNewcomers && len(s.lanes.byName) < maxLanes
-	tailIsDue := s.tail.behind || s.lively || !now.Before(s.tailDue)
+	hasExtraRoom := s.quickPasses > 0 && s.lanes.newcomers < 2*enoughNewcomers && len(s.lanes.byName) < maxLanes
+	hasRoom := s.lanes.wantMore() || hasExtraRoom
+	tailIsDue := s.tail.behind || s.tailFoundRows || !now.Before(s.tailDue)
 	if tailIsDue && hasRoom {
 		return s.readTail(ctx, r)
 	}
@@ -45,7 +46,7 @@ func (s *Scheduler) readTail(ctx context.Context, r Reader) error {
 	if err != nil {
 		return err
 	}
-	s.lively = found > 0
+	s.tailFoundRows = found > 0
 	s.tailDue = time.Now().Add(s.commits.pauseAfter(found, s.Interval))
 
 	fewAreNew := admitted < tailPage/8

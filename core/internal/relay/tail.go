@@ -43,7 +43,7 @@ func (t *tail) read(ctx context.Context, r Reader, ls *lanes) (found, admitted i
 	if err != nil {
 		return 0, 0, err
 	}
-	entries := append(late, page...) //nolint:gocritic // late is not used again.
+	entries := slices.Concat(late, page)
 	admitted, err = ls.admit(ctx, r, entries)
 	if err != nil {
 		return 0, 0, err

@@ -104,7 +104,8 @@ func (s *Scheduler) startTurns(ctx context.Context, r Reader) error {
 		}
 		// A query that did not reach all its lanes has met deep ones, and read rows that their
 		// turns cannot take. A smaller group has a smaller limit.
-		if reached := len(served) - before; reached < len(group) {
+		reached := len(served) - before
+		if reached < len(group) {
 			s.groupSize = 2 * max(reached, 1)
 		} else if len(group) > 1 {
 			s.groupSize *= 2

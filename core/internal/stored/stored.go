@@ -132,10 +132,11 @@ func Decode(value []byte) (Response, error) {
 	first, lines, _ := strings.Cut(string(head[len(magic):]), "\n")
 	r := Response{Body: body, Edits: make([]Edit, 0, bytes.Count(head, []byte("\n")))}
 	first, r.Omitted = strings.CutSuffix(first, omitted)
-	var err error
-	if r.Status, err = strconv.Atoi(first); err != nil || r.Status < 100 || r.Status > 999 {
+	status, err := strconv.Atoi(first)
+	if err != nil || status < 100 || status > 999 {
 		return Response{}, ErrFormat
 	}
+	r.Status = status
 	for line := range strings.Lines(lines) {
 		e := Edit{Op: Op(line[0])}
 		var valued bool

@@ -66,7 +66,8 @@ func (s *Service) move(ctx context.Context, p Payment, to State) (Payment, error
 		to, p.ID, p.Version).Scan(&p.State, &p.Version)
 	if errors.Is(err, sql.ErrNoRows) {
 		return p, fmt.Errorf("%w, because another request has just changed it", errConflict)
-	} else if err != nil {
+	}
+	if err != nil {
 		return p, err
 	}
 	return p, s.announce(ctx, p)

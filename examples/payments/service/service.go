@@ -119,7 +119,7 @@ func (s *Service) open(ctx context.Context) error {
 	s.closers = append(s.closers, ruleFile.Close)
 	engine := rules.NewEngine(ruleFile, rules.WithLogger(s.log), tel.Rules())
 
-	// A held key is reconciled after its lease, by when a late charge should have landed.
+	// A held key is reconciled after its lease, by when a late charge should have arrived.
 	s.store = sqlstore.New(db, dialect, sqlstore.WithLease(3*s.processorTimeout()))
 	s.db = sqlstore.Join(s.store)
 	s.closers = append(s.closers, s.db.Close)
@@ -136,10 +136,11 @@ func (s *Service) open(ctx context.Context) error {
 		return err
 	}
 
-	s.outbox = sqlstore.NewOutbox(s.store, tel.Outbox())
+	s.outbox = sqlstore.NewOutbox(s.store, sqlstore.WithRelayLogger(s.log), tel.Outbox())
 	s.letters = sqlstore.NewDeadLetters(s.store, redactor)
 	s.consumer = idempotent.NewConsumer(tel.Store("messages", s.store), idempotent.MessageID, s.post,
-		idempotent.WithName("ledger"), idempotent.WithDeadLetter(s.letters.Add), idempotent.WithMessageHook(s.logStep), tel.Consumer())
+		idempotent.WithName("ledger"), idempotent.WithDeadLetter(s.letters.Add),
+		idempotent.WithLogger(s.log), idempotent.WithMessageHook(s.logStep), tel.Consumer())
 
 	s.runner = s.newRunner()
 
