@@ -23,7 +23,7 @@ import (
 
 func TestJoin(t *testing.T) {
 	runCases(t, map[string]func(*fixture){
-		"writes share the fate of the effect": func(f *fixture) {
+		"writes commit or roll back with the effect": func(f *fixture) {
 			f.wantError(f.do(func(ctx context.Context) error { return errors.Join(add(ctx, f.db, "a"), errLater) }), errLater)
 			f.must(f.do(func(ctx context.Context) error { return add(ctx, f.db, "b") }))
 			f.must(add(f.Context(), f.db, "c"))
@@ -265,9 +265,8 @@ func TestOutsideAnEffectAConnectionIsHeldAsLongAsThePoolWould(t *testing.T) {
 
 // lib/pq has several result sets, and a COPY that lives in a prepared statement.
 func TestWhatOnlySomeDriversDo(t *testing.T) {
-	database := testenv.Postgres(t)
-	database.Driver = "postgres"
-	f := newFixture(t, database)
+	t.Parallel()
+	f := newFixture(t, testenv.Postgres(t).WithLibPQ())
 	both := func(ctx context.Context, name string) error {
 		tx := f.begin(ctx)
 		copyIn, err := tx.PrepareContext(ctx, "COPY items (name) FROM STDIN")
@@ -381,15 +380,21 @@ func interleave(ctx context.Context, f *fixture, random *rand.Rand) (kept []stri
 }
 
 func TestTheIsolationLevelIsTheServersAndNotAGuess(t *testing.T) {
-	database := testenv.Postgres(t)
-	database.DSN += "&default_transaction_isolation=repeatable%20read"
-	for _, f := range []*fixture{newFixture(t, database), newFixture(t, testenv.MySQL(t))} {
+	t.Parallel()
+	testenv.EachDatabase(t, func(t *testing.T, database testenv.Database) {
+		if database.Dialect == sqlstore.Postgres { // The other two are that strict by default.
+			if database.Pooled() {
+				t.Skip("a pooler does not pass the setting on")
+			}
+			database.DSN += "&default_transaction_isolation=repeatable%20read"
+		}
+		f := newFixture(t, database)
 		f.must(f.do(func(ctx context.Context) error {
 			tx, err := f.db.BeginTx(ctx, &sql.TxOptions{Isolation: sql.LevelRepeatableRead})
 			f.must(err)
 			return tx.Commit()
 		}))
-	}
+	})
 }
 
 func TestTwoStoresOnOnePoolAreWarnedOf(t *testing.T) {
@@ -405,7 +410,11 @@ func TestTwoStoresOnOnePoolAreWarnedOf(t *testing.T) {
 
 // Two effects take two rows in opposite orders. The one that loses ignores the error.
 func TestAnEffectThatLosesADeadlockFails(t *testing.T) {
-	for _, database := range []testenv.Database{testenv.Postgres(t), testenv.MySQL(t)} {
+	t.Parallel()
+	testenv.EachDatabase(t, func(t *testing.T, database testenv.Database) {
+		if database.Dialect == sqlstore.SQLite {
+			t.Skip("it has one writer, and so no deadlocks")
+		}
 		f := newFixture(t, database, sqlstore.WithStatementSavepoints())
 		var first, both sync.WaitGroup
 		var failures atomic.Int32
@@ -430,5 +439,5 @@ func TestAnEffectThatLosesADeadlockFails(t *testing.T) {
 			t.Errorf("on %s, %d effects failed", database.Dialect, failures.Load())
 		}
 		f.wantItems("a b")
-	}
+	})
 }
