@@ -1,6 +1,7 @@
 package pgxstore
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -159,19 +160,19 @@ func (c *conn) commitInBatch(ctx context.Context, last []driver.Statement) (succ
 	batch.Queue("commit")
 	results := c.pgx.SendBatch(ctx, &batch)
 	for range batch.Len() {
-		if _, err = results.Exec(); err != nil {
+		_, err = results.Exec()
+		if err != nil {
 			break
 		}
 		succeeded++
 	}
-	if closeErr := results.Close(); err == nil {
-		err = closeErr
-	}
+	err = cmp.Or(err, results.Close())
 	if succeeded >= len(last) {
 		c.tx.closed.Store(true)
 		return len(last), err
 	}
-	if _, answered := errors.AsType[*pgconn.PgError](err); !answered && !pgconn.SafeToRetry(err) {
+	_, answered := errors.AsType[*pgconn.PgError](err)
+	if !answered && !pgconn.SafeToRetry(err) {
 		err = fmt.Errorf("%w: %w", driver.ErrNoReply, err)
 	}
 	return succeeded, err

@@ -35,3 +35,24 @@ func Example() {
 	})
 	fmt.Println(string(res.Value), res.Replayed, err)
 }
+
+// The repository was written for a pool. Only the value that it is given changes.
+func ExampleJoin() {
+	ctx := context.Background()
+	pool, err := pgxpool.New(ctx, os.Getenv("DATABASE_URL"))
+	if err != nil {
+		log.Panic(err)
+	}
+	defer pool.Close()
+	store := pgxstore.New(pool)
+	db := pgxstore.Join(store)
+
+	addOrder := func(ctx context.Context) error {
+		_, err := db.Exec(ctx, "INSERT INTO orders (item) VALUES ('rope')")
+		return err
+	}
+	_, err = store.Do(ctx, idempotent.Op{Key: "order-17"}, func(ctx context.Context) ([]byte, error) {
+		return nil, addOrder(ctx) // The row commits with the key.
+	})
+	fmt.Println(err)
+}

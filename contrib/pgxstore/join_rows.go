@@ -1,6 +1,7 @@
 package pgxstore
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -242,10 +243,7 @@ func (b *bufferedBatch) fill(source pgx.BatchResults, joined driver.Joined) erro
 			b.results = append(b.results, result)
 		}
 	}
-	if err := source.Close(); firstErr == nil {
-		return err
-	}
-	return firstErr
+	return cmp.Or(firstErr, source.Close())
 }
 
 func (b *bufferedBatch) Query() (pgx.Rows, error) {

@@ -1,8 +1,22 @@
-// Package pgxstore is sqlstore on a [pgxpool.Pool], for programs that use pgx
-// directly or through sqlc: an effect gets a [pgx.Tx].
+// Package pgxstore runs sqlstore on a [pgxpool.Pool], for programs that use pgx directly or through
+// sqlc. Such a program needs no *sql.DB.
 //
-// The tables, options, errors and guarantees are those of sqlstore, and the two can
-// share a database.
+// [New] returns an ordinary [sqlstore.Store], so the tables, options, errors and guarantees are those
+// that sqlstore describes, and stores of both kinds can share a database. The outbox, dead letters
+// and reconciliation work on it as they are. Call [Migrate] at start-up.
+//
+// # Writing in the effect's transaction
+//
+// An effect takes place once because its writes commit together with its idempotency key. It has two
+// ways to reach that transaction. [Tx] returns it as a [pgx.Tx], which suits new code. [Join] returns
+// a handle that takes the pool's place in code that exists: a statement whose context belongs to an
+// effect runs in that effect's transaction, and any other runs on the pool.
+//
+// # What pgx adds
+//
+// The store sends BEGIN together with its first statement, and COMMIT together with its last ones,
+// which saves round trips. A relay on this store is also woken by commits in other processes, through
+// LISTEN, and so does not wait for its next poll.
 package pgxstore
 
 import (

@@ -32,14 +32,6 @@ func (k *checker) changeOf(do func() error) (totals, error) {
 	return change, nil
 }
 
-// listTables selects the schema and the name of each table that the service can have made.
-var listTables = dialect.Variants[string]{
-	Postgres: `SELECT table_schema, table_name FROM information_schema.tables
-		WHERE table_type = 'BASE TABLE' AND table_schema NOT IN ('pg_catalog', 'information_schema')`,
-	MySQL:  `SELECT table_schema, table_name FROM information_schema.tables WHERE table_type = 'BASE TABLE' AND table_schema = DATABASE()`,
-	SQLite: `SELECT 'main', name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%'`,
-}
-
 func (k *checker) measure() (totals, error) {
 	tables, err := k.tables()
 	if err != nil {
@@ -62,7 +54,7 @@ func (k *checker) measure() (totals, error) {
 // tables returns the service's tables and the outbox, by their names in SQL.
 func (k *checker) tables() (map[string]string, error) {
 	d := dialect.Named(string(k.Dialect))
-	rows, err := k.DB.QueryContext(k.ctx, listTables.For(d))
+	rows, err := k.DB.QueryContext(k.ctx, d.Snippets(dialect.Names{}).Tables)
 	if err != nil {
 		return nil, err
 	}

@@ -21,12 +21,12 @@ var _ idempotent.BatchStore = (*Store)(nil)
 func (s *Store) DoBatch(ctx context.Context, calls []*idempotent.BatchCall) error {
 	s.db.Callers.Add(1)
 	defer s.db.Callers.Add(-1)
-	b := &batch{store: s, sql: batchSQLs.For(s.db.Dialect), token: sqldb.NewToken(), asked: time.Now()}
+	b := &batch{store: s, sql: newBatchSQL(s.db), token: sqldb.NewToken(), asked: time.Now()}
 	if err := b.admit(ctx, calls); err != nil || len(b.members) == 0 {
 		return err
 	}
 	if err := b.begin(ctx); err != nil {
-		b.removeTraces(ctx)
+		b.removeIntents(ctx)
 		return sqldb.Unavailable(err)
 	}
 	if err := b.run(ctx); err != nil {
@@ -47,13 +47,13 @@ func (s *Store) DoBatch(ctx context.Context, calls []*idempotent.BatchCall) erro
 // their rows just before the commit. Whatever goes wrong with the transaction itself fails the
 // whole batch, and is left to [Store.Do].
 type batch struct {
-	store   *Store
-	sql     batchSQL
-	token   int64
-	asked   time.Time
-	members []*batchMember
-	traced  bool // whether the rows were first committed as traces
-	tx      *sqldb.Tx
+	store      *Store
+	sql        batchSQL
+	token      int64
+	asked      time.Time
+	members    []*batchMember
+	hasIntents bool // whether the rows were first committed as intents
+	tx         *sqldb.Tx
 }
 
 // batchMember is a call whose key is new.
@@ -160,18 +160,18 @@ func (b *batch) begin(ctx context.Context) error {
 
 	claimed := rowStatus{state: Pending, unknown: true, holder: b.token, leaseMillis: sqldb.Millis(db.Lease)}
 	claim := b.sql.insert(rows, claimed)
-	b.traced = slices.ContainsFunc(b.members, func(m *batchMember) bool { return m.op.Flags&idempotent.ClaimDurably != 0 })
-	if b.traced {
-		trace := b.sql.insert(rows, rowStatus{state: Failed, holder: traceToken(b.token)})
-		if err := b.execForAll(ctx, db.Autocommit(), db.Bind, trace, len(rows)); err != nil {
+	b.hasIntents = slices.ContainsFunc(b.members, func(m *batchMember) bool { return m.op.Flags&idempotent.ClaimDurably != 0 })
+	if b.hasIntents {
+		intent := b.sql.insert(rows, rowStatus{state: Failed, holder: intentToken(b.token)})
+		if err := b.execForAll(ctx, db.Autocommit(), db.Bind, intent, len(rows)); err != nil {
 			return err
 		}
-		claim = b.sql.update(rows, traceToken(b.token), claimed)
+		claim = b.sql.update(rows, intentToken(b.token), claimed)
 	}
 
 	tx, err := db.Begin(ctx, sqldb.TxOptions{Token: b.token, AtTimeLimit: func(rollback func()) {
 		rollback()
-		b.removeTraces(ctx)
+		b.removeIntents(ctx)
 	}})
 	if err != nil {
 		return err
@@ -307,16 +307,16 @@ func (b *batch) cleanUp(ctx context.Context, cause error) {
 		remove := deleteBatchRows(b.store.db.Dialect, unrun, b.token)
 		_, _ = b.store.db.Exec(ctx, remove.Query, remove.Args...) // At worst they stay held.
 	}
-	b.removeTraces(ctx)
+	b.removeIntents(ctx)
 }
 
-// removeTraces deletes the traces that a rollback has brought back, since there was no crash.
-func (b *batch) removeTraces(ctx context.Context) {
-	if !b.traced {
+// removeIntents deletes the intents that a rollback has brought back, since there was no crash.
+func (b *batch) removeIntents(ctx context.Context) {
+	if !b.hasIntents {
 		return
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), traceCleanupTime)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), intentCleanupTime)
 	defer cancel()
-	remove := deleteBatchRows(b.store.db.Dialect, b.rows(everyMember), traceToken(b.token))
+	remove := deleteBatchRows(b.store.db.Dialect, b.rows(everyMember), intentToken(b.token))
 	_, _ = b.store.db.Exec(ctx, remove.Query, remove.Args...)
 }

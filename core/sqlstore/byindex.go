@@ -3,10 +3,9 @@ package sqlstore
 import (
 	"context"
 	"database/sql"
+	"fmt"
 	"math/bits"
-	"strings"
 
-	"github.com/belay/belay/core/internal/dialect"
 	"github.com/belay/belay/core/internal/sqldb"
 	"github.com/belay/belay/core/sqlstore/driver"
 )
@@ -16,16 +15,9 @@ import (
 // when it hurts. So their statements are held to their indexes: by [byIndex] on PostgreSQL,
 // and by an [indexHint] elsewhere.
 
-// planByIndex are the settings that a transaction of [byIndex] begins with. Where there are
-// none, it needs no transaction.
-var planByIndex = dialect.Variants[string]{
-	Postgres: "SELECT set_config('enable_seqscan', 'off', true), set_config('enable_bitmapscan', 'off', true), " +
-		"set_config('enable_sort', 'off', true), set_config('jit', 'off', true)",
-}
-
 // byIndex runs try as one step. If try runs no statement, neither does byIndex.
 func byIndex(ctx context.Context, db *sqldb.DB, try func(context.Context, driver.Executor) error) error {
-	settings := planByIndex.For(db.Dialect)
+	settings := db.SQL.PlanByIndex
 	return db.Step(ctx, sqldb.FewTries, func(ctx context.Context) error {
 		if settings == "" {
 			return try(ctx, db.Autocommit())
@@ -87,13 +79,12 @@ func (x *lazyTx) Query(ctx context.Context, each func(driver.Row) error, query s
 }
 
 // indexHint returns what follows a table's name to make a statement use an index.
-func indexHint(d dialect.Dialect, index string) string {
-	hints := dialect.Variants[string]{MySQL: " FORCE INDEX (" + index + ")", SQLite: " INDEXED BY " + index}
-	return hints.For(d)
+func indexHint(db *sqldb.DB, index string) string {
+	if db.SQL.IndexHint == "" {
+		return ""
+	}
+	return fmt.Sprintf(db.SQL.IndexHint, index)
 }
-
-// primaryHint is [indexHint] for the primary key.
-var primaryHint = dialect.Variants[string]{MySQL: " FORCE INDEX (PRIMARY)", SQLite: " NOT INDEXED"}
 
 // maxList is the longest list of parameters in one statement. Old SQLite takes 999 in all.
 const maxList = 512
@@ -110,9 +101,6 @@ func padded[T any](items []T) []any {
 	}
 	return args
 }
-
-// placeholders returns a list of n parameters.
-func placeholders(n int) string { return "(?" + strings.Repeat(", ?", n-1) + ")" }
 
 // exists reports whether there is any row in from, which is a table and a WHERE clause.
 func exists(ctx context.Context, db *sqldb.DB, from string, args ...any) (bool, error) {

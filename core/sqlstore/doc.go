@@ -38,5 +38,6 @@
 // [WithTablePrefix] put the tables elsewhere; with those, use [Store.Migrate]. Make one Store for
 // each pool, and connect to the primary, as a replica's lag hides keys.
 //
-// [NewWithDriver], [DriverTx] and the package driver are only for adapters such as pgxstore.
+// The package driver, and each function with Driver in its name, are only for the authors of
+// adapters such as pgxstore.
 package sqlstore

@@ -47,7 +47,7 @@ func Join(s *Store) *sql.DB {
 	return db
 }
 
-// DriverPool returns the store's pool. It is for packages that implement [driver.Pool].
+// DriverPool returns the store's pool. It is only for the authors of adapters that implement [driver.Pool].
 func DriverPool(s *Store) driver.Pool {
 	if s == nil {
 		panic("sqlstore: the store is nil")
@@ -55,9 +55,9 @@ func DriverPool(s *Store) driver.Pool {
 	return s.db.Pool
 }
 
-// DriverJoin is how packages that implement [driver.Pool] build a [Join] of their own. It returns the
-// transaction that statements with ctx are to join, or nil if they are to run on the pool. outside
-// reports whether that is because of [Outside].
+// DriverJoin returns the transaction that statements with ctx are to join, or nil if they are to run
+// on the pool. outside reports whether that is because of [Outside]. It is only for the authors of
+// adapters, who build a [Join] of their own with it.
 func DriverJoin(ctx context.Context, s *Store) (joined driver.Joined, outside bool) {
 	place := s.locate(ctx)
 	if place.Scope == nil {
@@ -66,8 +66,8 @@ func DriverJoin(ctx context.Context, s *Store) (joined driver.Joined, outside bo
 	return place.Scope, false
 }
 
-// Outside returns a context that has no transaction, for work that must not share the fate of the
-// effect's, such as an audit row. Its statements through [Join] run on the pool, and [Tx] gives
+// Outside returns a context that has no transaction, for work that must not be rolled back with the
+// effect, such as an audit row. Its statements through [Join] run on the pool, and [Tx] gives
 // [ErrNoTx]. It keeps all else of ctx, including its deadline.
 //
 // Such a statement does not see the effect's writes, and must not touch a row that the effect has
@@ -94,10 +94,12 @@ func (s *Store) locate(ctx context.Context) join.Place {
 		if e := found.ofStore(s); e != nil {
 			return join.Place{Scope: e.scope(ctx)}
 		}
-		s.warnOfTwin(ctx, found.store)
+		s.warnOfSecondStore(ctx, found.store)
 	case leftTx:
 		place := join.Place{Outside: true}
-		if e := found.left.ofStore(s); e != nil && s.db.Traits.SingleWriter && e.open() != nil {
+		e := found.left.ofStore(s)
+		effectIsTheWriter := s.db.Traits.SingleWriter && e != nil && e.open() != nil
+		if effectIsTheWriter {
 			place.Locked = errOneWriter
 		}
 		return place
@@ -105,12 +107,12 @@ func (s *Store) locate(ctx context.Context) join.Place {
 	return join.Place{}
 }
 
-// warnOfTwin warns, once, of a statement that misses an effect's transaction only because the effect's
+// warnOfSecondStore warns, once, of a statement that misses an effect's transaction only because the effect's
 // store is not the one that was joined. Another pool may be another database, where that is as it should be.
-func (s *Store) warnOfTwin(ctx context.Context, other *Store) {
+func (s *Store) warnOfSecondStore(ctx context.Context, other *Store) {
 	mine, isSQL := s.db.Pool.(*sqldb.Pool)
 	theirs, otherIsSQL := other.db.Pool.(*sqldb.Pool)
-	if isSQL && otherIsSQL && mine.DB == theirs.DB && !s.warnedOfTwin.Swap(true) {
+	if isSQL && otherIsSQL && mine.DB == theirs.DB && !s.warnedOfSecondStore.Swap(true) {
 		safelog.Logger(nil).WarnContext(ctx, "sqlstore: a joined statement runs outside its effect's transaction, "+
 			"because the effect belongs to another store on the same pool; make one store, and join that")
 	}

@@ -3,7 +3,6 @@ package sqlstore
 import (
 	"context"
 	"errors"
-	"sync"
 	"time"
 
 	"github.com/belay/belay/core/idempotent"
@@ -58,7 +57,7 @@ func (s *Store) Do(ctx context.Context, op idempotent.Op, effect func(context.Co
 }
 
 // answer is the result of a call that did not win its key.
-func (s *Store) answer(ctx context.Context, v verdict) (idempotent.Result, error) {
+func (s *Store) answer(ctx context.Context, v claimResult) (idempotent.Result, error) {
 	if v.refusal != nil {
 		return idempotent.Result{}, v.refusal
 	}
@@ -73,7 +72,7 @@ func (s *Store) answer(ctx context.Context, v verdict) (idempotent.Result, error
 // A claim can wait for a row that another instance has locked, and holds a connection while
 // it does. So only one call for each key passes its gate. The others read the row, which
 // answers most of them, and otherwise wait without a connection.
-func (h *holder) acquire(ctx context.Context) (verdict, error) {
+func (h *holder) acquire(ctx context.Context) (claimResult, error) {
 	s := h.store
 	if h.op.Flags&idempotent.ClaimNever != 0 {
 		return h.peek(ctx)
@@ -100,9 +99,9 @@ func (h *holder) acquire(ctx context.Context) (verdict, error) {
 		select {
 		case <-opened:
 		case <-timeout:
-			return verdict{refusal: idempotent.ErrInFlight}, nil
+			return claimResult{refusal: idempotent.ErrInFlight}, nil
 		case <-ctx.Done():
-			return verdict{}, ctx.Err()
+			return claimResult{}, ctx.Err()
 		}
 	}
 	h.inGate = true
@@ -128,43 +127,4 @@ func (h *holder) acquire(ctx context.Context) (verdict, error) {
 		go s.db.Sweep(ctx, h.key) // The last holder's transaction may still have its locks.
 	}
 	return v, err
-}
-
-func (h *holder) leaveGate() {
-	if h.inGate {
-		h.inGate = false
-		h.store.gates.leave(h.op.Key)
-	}
-}
-
-// keyGates lets one call at a time claim each key.
-type keyGates struct {
-	mu sync.Mutex
-	// closed has an entry for each key that is being claimed. It is nil until a call waits.
-	closed map[string]chan struct{}
-}
-
-// enter returns nil if the caller has passed the gate, and must call leave. Otherwise it returns
-// a channel that is closed when the caller can try again.
-func (g *keyGates) enter(key string) <-chan struct{} {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	opened, taken := g.closed[key]
-	if taken && opened == nil {
-		opened = make(chan struct{})
-	}
-	if g.closed == nil {
-		g.closed = make(map[string]chan struct{})
-	}
-	g.closed[key] = opened
-	return opened
-}
-
-func (g *keyGates) leave(key string) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if opened := g.closed[key]; opened != nil {
-		close(opened)
-	}
-	delete(g.closed, key)
 }

@@ -121,7 +121,7 @@ func (h *holder) endBackup(ctx context.Context) {
 
 // yieldToBackup gives up a claim that was won only because an effect that is still running has lost
 // its transaction. It reads on another connection, whose snapshot is not too old.
-func (h *holder) yieldToBackup(ctx context.Context, v verdict) (verdict, error) {
+func (h *holder) yieldToBackup(ctx context.Context, v claimResult) (claimResult, error) {
 	db := h.store.db
 	if db.Traits.SingleWriter || !db.HasSpare() {
 		return v, nil
@@ -129,7 +129,7 @@ func (h *holder) yieldToBackup(ctx context.Context, v verdict) (verdict, error) 
 	const notice = "SELECT 1 FROM belay_leases WHERE holder = ? AND lease_until >= {now}"
 	running, err := sqldb.HasRow(ctx, db.Urgent(), driver.Statement{Query: db.Bind(notice), Args: []any{h.lockID()}})
 	if running {
-		return verdict{refusal: idempotent.ErrInFlight}, nil
+		return claimResult{refusal: idempotent.ErrInFlight}, nil
 	}
 	return v, err
 }

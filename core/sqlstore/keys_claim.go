@@ -11,9 +11,9 @@ import (
 	"github.com/belay/belay/core/sqlstore/driver"
 )
 
-// verdict is the database's answer to a claim: an attempt to run, or else a refusal,
-// or else a stored result.
-type verdict struct {
+// claimResult is the database's answer to a claim. If attempt is positive, the caller has won the
+// key. Otherwise there is a refusal, or else a stored result to replay.
+type claimResult struct {
 	attempt int
 	refusal error
 	stored  idempotent.Result
@@ -22,10 +22,10 @@ type verdict struct {
 }
 
 // claimFirst claims the key in statements that commit by themselves.
-func (h *holder) claimFirst(ctx context.Context) (v verdict, err error) {
+func (h *holder) claimFirst(ctx context.Context) (v claimResult, err error) {
 	db := h.store.db
 	if err := ctx.Err(); err != nil {
-		return verdict{}, err
+		return claimResult{}, err
 	}
 	h.asked = time.Now()
 	err = db.Step(ctx, sqldb.FewTries, func(ctx context.Context) (err error) {
@@ -59,12 +59,12 @@ func (h *holder) leaseStart(ctx context.Context) time.Time {
 }
 
 // peek says what a claim would come to. It only reads, so it never waits for a lock.
-func (h *holder) peek(ctx context.Context) (v verdict, err error) {
+func (h *holder) peek(ctx context.Context) (v claimResult, err error) {
 	s := h.store
 	h.asked = time.Now()
 	err = s.db.Step(ctx, sqldb.FewTries, func(ctx context.Context) error {
 		r, err := s.read(ctx, s.db.Urgent(), h.op.Key)
-		v = h.judge(r)
+		v = h.evaluate(r)
 		return err
 	})
 	return v, err
@@ -72,18 +72,18 @@ func (h *holder) peek(ctx context.Context) (v verdict, err error) {
 
 // claim tries once for the key. To insert first is best for a new key, but on SQLite
 // it would make a replay wait for the write lock.
-func (h *holder) claim(ctx context.Context, x driver.Executor, insertFirst bool) (verdict, error) {
+func (h *holder) claim(ctx context.Context, x driver.Executor, insertFirst bool) (claimResult, error) {
 	if insertFirst {
 		table, err := h.insert(ctx, x)
 		if !errors.Is(err, sqldb.ErrContended) {
-			return verdict{attempt: 1, row: row{table: table}}, err
+			return claimResult{attempt: 1, row: row{table: table}}, err
 		}
 	}
 	r, err := h.store.read(ctx, x, h.op.Key)
 	if err != nil {
-		return verdict{}, err
+		return claimResult{}, err
 	}
-	v := h.judge(r)
+	v := h.evaluate(r)
 	v.row = r
 	switch {
 	case v.attempt == 0, r.found && r.holder == h.token:
@@ -97,31 +97,32 @@ func (h *holder) claim(ctx context.Context, x driver.Executor, insertFirst bool)
 	return v, err
 }
 
-func (h *holder) judge(r row) verdict { return h.applyFlags(r, h.judgeRecord(r)) }
+// evaluate says what a claim on the record r comes to.
+func (h *holder) evaluate(r row) claimResult { return h.applyFlags(r, h.evaluateRecord(r)) }
 
-func (h *holder) judgeRecord(r row) verdict {
+func (h *holder) evaluateRecord(r row) claimResult {
 	switch {
 	case r.running() && r.holder == h.token: // An earlier try got through, and its reply was lost.
-		return verdict{attempt: r.Attempts}
+		return claimResult{attempt: r.Attempts}
 	case r.running() && h.store.db.RenewalDeferred(r.holder):
 		r.LeaseUntil = r.now
 	}
 	switch {
 	case !r.found, r.expired():
-		return verdict{attempt: 1}
+		return claimResult{attempt: 1}
 	case r.State == Failed && !r.bound:
-		return verdict{attempt: r.Attempts + 1}
+		return claimResult{attempt: r.Attempts + 1}
 	case !bytes.Equal(r.Fingerprint, h.op.Fingerprint):
-		return verdict{refusal: idempotent.ErrMismatch}
+		return claimResult{refusal: idempotent.ErrMismatch}
 	case r.State == Success:
 		left := r.Expires.Sub(r.now) - time.Millisecond // now is rounded.
-		return verdict{row: r, stored: idempotent.Result{Value: r.Value, Replayed: true, Expires: h.asked.Add(left), TraceID: r.TraceID}}
+		return claimResult{row: r, stored: idempotent.Result{Value: r.Value, Replayed: true, Expires: h.asked.Add(left), TraceID: r.TraceID}}
 	case r.OutcomeUnknown:
-		return verdict{refusal: idempotent.ErrOutcomeUnknown}
+		return claimResult{refusal: idempotent.ErrOutcomeUnknown}
 	case r.leased():
-		return verdict{refusal: idempotent.ErrInFlight}
+		return claimResult{refusal: idempotent.ErrInFlight}
 	}
-	return verdict{attempt: r.Attempts + 1}
+	return claimResult{attempt: r.Attempts + 1}
 }
 
 // insert claims a new key, and returns the table that it used.
@@ -155,18 +156,18 @@ func (h *holder) insert(ctx context.Context, x driver.Executor) (table int64, er
 
 // takeFromDead takes over a key whose lease has run out, unless the last holder's effect
 // committed its own transaction before it died.
-func (h *holder) takeFromDead(ctx context.Context, x driver.Executor, v verdict) (verdict, error) {
+func (h *holder) takeFromDead(ctx context.Context, x driver.Executor, v claimResult) (claimResult, error) {
 	db := h.store.db
 	committed, err := db.CommittedEarly(ctx, x, v.row.holder)
 	switch {
 	case err != nil:
-		return verdict{}, err
+		return claimResult{}, err
 	case !committed:
 		return v, h.takeOver(ctx, x, v.row, v.attempt)
 	}
 	const hold = "UPDATE belay_idempotency SET outcome_unknown = TRUE WHERE op_key = ? AND holder = ? AND state = 'pending'"
 	_, err = x.Exec(ctx, db.Bind(hold), h.key, v.row.holder)
-	return verdict{refusal: errEndedAndUnknown}, err
+	return claimResult{refusal: errEndedAndUnknown}, err
 }
 
 func (h *holder) takeOver(ctx context.Context, x driver.Executor, r row, attempt int) error {
@@ -185,7 +186,8 @@ func (h *holder) takeOver(ctx context.Context, x driver.Executor, r row, attempt
 
 // oneRow turns the result of a write that another caller got to first into [sqldb.ErrContended].
 func oneRow(affected int64, err error) error {
-	if err == nil && affected == 0 || IsUniqueViolation(err) {
+	matchedNothing := err == nil && affected == 0
+	if matchedNothing || IsUniqueViolation(err) {
 		return sqldb.ErrContended
 	}
 	return err

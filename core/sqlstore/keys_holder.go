@@ -152,7 +152,8 @@ func (h *holder) Hold(ctx context.Context) error    { return h.abort(ctx, h.outc
 func (h *holder) abort(ctx context.Context, o outcome) (err error) {
 	tx := h.effect.end()
 	if h.single {
-		if err = tx.CommitClaim(ctx, h.lockID(), h.fence(tx, o)); err == nil {
+		err = tx.CommitClaim(ctx, h.lockID(), h.fence(tx, o))
+		if err == nil {
 			return nil
 		}
 		h.effect.noteEnding(err)
@@ -217,7 +218,7 @@ func (h *holder) settle(ctx context.Context, tries int, o outcome) (row, error) 
 
 // write settles the record as o, if it is still this holder's to settle.
 func (h *holder) write(ctx context.Context, o outcome) (written bool, err error) {
-	if o.state != Success && h.progress.doubted() {
+	if o.state != Success && h.progress.isInDoubt() {
 		return h.writeWithoutProgress(ctx, o)
 	}
 	db := h.store.db
@@ -234,7 +235,8 @@ func (h *holder) settleArgs(o outcome) []any {
 	// The claim set an expiry that is late by at most one lease. If that is under a
 	// thousandth of the TTL it stays, which spares the database a write to each index.
 	spare := h.asked.Add(h.store.db.Lease + h.op.TTL).Sub(o.Expires)
-	ttl := sql.NullInt64{Int64: sqldb.Millis(time.Until(o.Expires)), Valid: o.newExpiry || spare < 0 || spare > h.op.TTL/1000}
+	expiryIsOff := o.newExpiry || spare < 0 || spare > h.op.TTL/1000
+	ttl := sql.NullInt64{Int64: sqldb.Millis(time.Until(o.Expires)), Valid: expiryIsOff}
 	format, state, value := h.settled(o)
 	return []any{format, string(state), o.unknown, value, o.TraceID, ttl, h.key, h.token}
 }

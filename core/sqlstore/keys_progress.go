@@ -42,7 +42,8 @@ const maxCause = 1024
 
 // encode returns nil if there is nothing to keep.
 func (p progress) encode() []byte {
-	if p.Source == "" && p.RequestID == "" && p.Reconciler == nil && p.Steps == nil {
+	isEmpty := p.Source == "" && p.RequestID == "" && p.Reconciler == nil && p.Steps == nil
+	if isEmpty {
 		return nil // An operation that says nothing of itself has the row that it always had.
 	}
 	data, _ := json.Marshal(p) // Steps is valid JSON, and the rest cannot fail.
@@ -160,7 +161,7 @@ func (h *holder) writeWithoutProgress(ctx context.Context, o outcome) (written b
 	return affected > 0, err
 }
 
-func (p *heldProgress) doubted() bool {
+func (p *heldProgress) isInDoubt() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.inDoubt

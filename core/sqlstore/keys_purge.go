@@ -3,8 +3,8 @@ package sqlstore
 import (
 	"context"
 	"fmt"
-	"strings"
 
+	"github.com/belay/belay/core/internal/dialect"
 	"github.com/belay/belay/core/internal/sqldb"
 	"github.com/belay/belay/core/sqlstore/driver"
 )
@@ -45,11 +45,12 @@ func purge[K any](ctx context.Context, s *Store, table, key, until, condition st
 				keys = append(keys, k)
 				return err
 			}, find)
-			if found = len(keys); err != nil || found == 0 {
+			found = len(keys)
+			if err != nil || found == 0 {
 				return err
 			}
 			// The time is checked again, as a key may have been claimed since.
-			query := fmt.Sprintf("%s WHERE %s IN (?%s) AND %s < {now}", remove, key, strings.Repeat(", ?", found-1), until)
+			query := fmt.Sprintf("%s WHERE %s IN %s AND %s < {now}", remove, key, dialect.Placeholders(found), until)
 			n, err := s.db.Autocommit().Exec(ctx, s.db.Bind(query), keys...)
 			deleted += n
 			return err

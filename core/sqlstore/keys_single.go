@@ -13,10 +13,11 @@ import (
 )
 
 // claimInTx claims the key in a transaction, which it leaves open if it wins.
-func (h *holder) claimInTx(ctx context.Context) (v verdict, err error) {
+func (h *holder) claimInTx(ctx context.Context) (v claimResult, err error) {
 	db := h.store.db
 	if db.Traits.SingleWriter { // A replay need not wait for the only writer.
-		if v, err = h.peek(ctx); err != nil || v.attempt == 0 {
+		v, err = h.peek(ctx)
+		if err != nil || v.attempt == 0 {
 			return v, err
 		}
 	}
@@ -49,7 +50,7 @@ func (h *holder) claimInTx(ctx context.Context) (v verdict, err error) {
 
 	waitedForRow := !firstAsked.IsZero() && errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil
 	if waitedForRow {
-		return verdict{refusal: idempotent.ErrInFlight}, nil
+		return claimResult{refusal: idempotent.ErrInFlight}, nil
 	}
 	return v, err
 }

@@ -149,10 +149,6 @@ func (h *holder) commitClaim(ctx context.Context, tx *sqldb.Tx) error {
 	return tx.Commit(ctx, dialect.Fence{Statement: statement, Rows: 1})
 }
 
-// limitLockWait keeps a step from waiting for ever on a lock of its own effect, which the database
-// cannot see as a deadlock. MySQL has such a limit by default.
-var limitLockWait = dialect.Variants[string]{Postgres: "SET LOCAL lock_timeout = %d"}
-
 func (h *holder) RunStep(ctx context.Context, work func(context.Context) error, finish func(begun bool) (steps.Journal, error)) error {
 	s := h.store
 	var (
@@ -162,8 +158,9 @@ func (h *holder) RunStep(ctx context.Context, work func(context.Context) error, 
 	)
 	err := s.runTx(ctx, func(ctx context.Context) error {
 		own := effectTxOf(ctx)
-		if limit := limitLockWait.For(s.db.Dialect); limit != "" && h.effect.open() != nil {
-			own.hooks.firstStatement = fmt.Sprintf(limit, sqldb.Millis(s.db.Timeout))
+		// A step could wait for ever on a lock of its own effect, which the database cannot see as a deadlock.
+		if s.db.SQL.LimitLockWait != "" && h.effect.open() != nil {
+			own.hooks.firstStatement = fmt.Sprintf(s.db.SQL.LimitLockWait, sqldb.Millis(s.db.Timeout))
 		}
 		if err := work(ctx); err != nil {
 			return err
@@ -200,14 +197,6 @@ func (e *effectTx) WatchWrites(ctx context.Context) (written func(context.Contex
 	}, nil
 }
 
-// writeCounters selects names and numbers, of which one grows whenever the session writes.
-var writeCounters = dialect.Variants[string]{
-	Postgres: "SELECT 'rows', CAST(COALESCE(SUM(n_tup_ins + n_tup_upd + n_tup_del), 0) AS bigint) FROM pg_catalog.pg_stat_xact_user_tables",
-	MySQL: `SHOW SESSION STATUS WHERE Variable_name IN ('Com_insert', 'Com_insert_select', 'Com_update', 'Com_update_multi',
-		'Com_delete', 'Com_delete_multi', 'Com_replace', 'Com_replace_select', 'Com_load', 'Com_call_procedure')`,
-	SQLite: "SELECT 'rows', total_changes()",
-}
-
 // countWrites returns numbers that change when e, or a transaction around it, is written to. A session
 // sees its own statements. Only the database sees those of code that has the transaction itself.
 func (e *effectTx) countWrites(ctx context.Context) (counts []int64, err error) {
@@ -223,7 +212,7 @@ func (e *effectTx) countWrites(ctx context.Context) (counts []int64, err error) 
 			return tx.Query(ctx, func(r driver.Row) error {
 				counts = append(counts, 0)
 				return r.Scan(new(string), &counts[len(counts)-1])
-			}, writeCounters.For(e.store.db.Dialect))
+			}, e.store.db.SQL.WriteCounters)
 		})
 		if errors.Is(err, ErrNoTx) { // That transaction has ended, and can take no write.
 			err = nil

@@ -61,7 +61,8 @@ func decodeHeaders(text string) (headers idempotent.Headers, err error) {
 	for pair := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == '&' }) {
 		var h idempotent.Header
 		name, value, _ := strings.Cut(pair, "=")
-		if h.Name, err = url.QueryUnescape(name); err == nil {
+		h.Name, err = url.QueryUnescape(name)
+		if err == nil {
 			h.Value, err = url.QueryUnescape(value)
 		}
 		if err != nil {

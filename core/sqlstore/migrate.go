@@ -110,7 +110,7 @@ func (m migrator) run(ctx context.Context) error {
 		return err
 	}
 	// The tables of a new database are empty, so their indexes can be built like the rest.
-	hasTables, err := m.holds(ctx, tablesExist(m.db))
+	hasTables, err := m.holds(ctx, "SELECT 1 FROM "+m.db.SQL.KeysTable)
 	if err != nil {
 		return err
 	}
@@ -131,11 +131,7 @@ func (m migrator) run(ctx context.Context) error {
 func (m migrator) createLedger(ctx context.Context) error {
 	if schema := m.db.Names.Schema; schema != "" {
 		// CREATE SCHEMA needs its privilege even when the schema exists, so look first.
-		exists := false
-		err := m.conn.Query(ctx, func(driver.Row) error {
-			exists = true
-			return nil
-		}, m.db.Bind("SELECT 1 FROM information_schema.schemata WHERE schema_name = ?"), schema)
+		exists, err := m.holds(ctx, "SELECT 1 FROM information_schema.schemata WHERE schema_name = ?", schema)
 		if err == nil && !exists {
 			_, err = m.conn.Exec(ctx, "CREATE SCHEMA IF NOT EXISTS "+m.db.Dialect.Quote(schema))
 		}

@@ -18,55 +18,37 @@ import (
 // migration depends on such a one, so it can run after them all.
 func (m Migration) isIndex() bool { return strings.HasSuffix(m.Name, "_index.sql") }
 
-// tablesExist is a query that has a row if the first migration has run, by whatever tool.
-func tablesExist(db *sqldb.DB) string {
-	queries := dialect.Variants[string]{
-		Postgres: "SELECT 1 WHERE to_regclass('belay_idempotency') IS NOT NULL",
-		MySQL:    "SELECT 1 FROM information_schema.tables WHERE table_name = 'belay_idempotency' AND table_schema = " + mysqlSchema(db),
-		SQLite:   "SELECT 1 FROM sqlite_master WHERE name = 'belay_idempotency'",
-	}
-	return queries.For(db.Dialect)
-}
-
 // holds reports whether a query has any row.
-func (m migrator) holds(ctx context.Context, query string, args ...any) (found bool, err error) {
-	err = m.conn.Query(ctx, func(driver.Row) error {
-		found = true
-		return nil
-	}, m.db.Bind(query), args...)
-	return found, err
-}
-
-// indexBuilder is a database's way to build an index on a table that is in use.
-type indexBuilder struct {
-	build func(migrator, context.Context, Migration) error
-	// unlocked means that build must run after the lock on the schema has been released.
-	unlocked bool
-}
-
-var indexBuilders = dialect.Variants[indexBuilder]{
-	Postgres: indexBuilder{build: migrator.buildConcurrently, unlocked: true},
-	MySQL:    indexBuilder{build: migrator.buildOnline},
-	SQLite:   indexBuilder{build: migrator.apply}, // It has one writer, and no other way.
+func (m migrator) holds(ctx context.Context, query string, args ...any) (bool, error) {
+	return sqldb.HasRow(ctx, m.conn, driver.Statement{Query: m.db.Bind(query), Args: args})
 }
 
 // buildIndexes runs those migrations, and also the statement that unlocks the schema.
 func (m migrator) buildIndexes(ctx context.Context, indexes []Migration, unlock string) error {
-	builder := indexBuilders.For(m.db.Dialect)
-	if builder.unlocked {
+	buildAll := func(build func(context.Context, Migration) error) error {
+		for _, migration := range indexes {
+			if err := build(ctx, migration); err != nil {
+				return fmt.Errorf("%s: %w", migration.Name, err)
+			}
+		}
+		return nil
+	}
+
+	var err error
+	switch m.db.Traits.IndexBuild {
+	case dialect.BuildConcurrently: // The lock is a transaction, so that must end first.
 		if _, err := m.conn.Exec(ctx, unlock); err != nil {
 			return err
 		}
+		return buildAll(m.buildConcurrently)
+	case dialect.BuildOnline:
+		err = buildAll(m.buildOnline)
+	case dialect.BuildBlocking:
+		err = buildAll(m.apply)
 	}
-	for _, migration := range indexes {
-		if err := builder.build(m, ctx, migration); err != nil {
-			return fmt.Errorf("%s: %w", migration.Name, err)
-		}
+	if err == nil {
+		_, err = m.conn.Exec(ctx, unlock)
 	}
-	if builder.unlocked {
-		return nil
-	}
-	_, err := m.conn.Exec(ctx, unlock)
 	return err
 }
 

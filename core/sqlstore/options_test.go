@@ -29,8 +29,8 @@ func TestBadStoreOptionsPanicAtOnce(t *testing.T) {
 }
 
 func TestSettingsFromFlagsGiveErrors(t *testing.T) {
-	for name, want := range map[string]Dialect{"postgresql": Postgres, " PGX\n": Postgres, "MariaDB": MySQL, "sqlite3": SQLite, "oracle": "", "": ""} {
-		if got, err := ParseDialect(name); got != want || (err != nil) != (want == "") {
+	for name, want := range map[string]Dialect{"postgresql": Postgres, "PGX": Postgres, "MariaDB": MySQL, "sqlite3": SQLite, "oracle": "", "": ""} {
+		if got, err := ParseDialect(" " + name + "\n"); got != want || (err != nil) != (want == "") {
 			t.Errorf("ParseDialect(%q) = %q, %v", name, got, err)
 		}
 	}

@@ -100,7 +100,7 @@ func (o *Outbox) EnqueueTx(ctx context.Context, tx *sql.Tx, messages ...idempote
 	return o.EnqueueDriverTx(ctx, &sqldb.SQLTx{Tx: tx}, messages...)
 }
 
-// EnqueueDriverTx is [Outbox.EnqueueTx] for packages that implement [driver.Pool].
+// EnqueueDriverTx is [Outbox.EnqueueTx] on a [driver.Pool]. It is only for the authors of adapters.
 func (o *Outbox) EnqueueDriverTx(ctx context.Context, tx driver.Executor, messages ...idempotent.Message) error {
 	ctx = ctxval.Request(ctx)
 	messages, err := o.prepare(ctx, messages)
@@ -164,7 +164,8 @@ const (
 func (o *Outbox) check(m idempotent.Message) error {
 	size := len(m.Topic) + len(m.ID) + len(m.Key) + len(m.Value)
 	for _, h := range m.Headers {
-		if h.Name == "" || strings.ContainsFunc(h.Name, notInToken) || strings.ContainsFunc(h.Value, isControl) {
+		nameIsToken := h.Name != "" && !strings.ContainsFunc(h.Name, notInToken)
+		if !nameIsToken || strings.ContainsFunc(h.Value, isControl) {
 			return fmt.Errorf("the header %.64q has a name that is not a token, or a control character in its value", h.Name)
 		}
 		size += len(h.Name) + len(h.Value)

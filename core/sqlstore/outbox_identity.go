@@ -2,7 +2,6 @@ package sqlstore
 
 import (
 	"context"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -11,7 +10,6 @@ import (
 	"time"
 
 	"github.com/belay/belay/core/idempotent"
-	"github.com/belay/belay/core/internal/dialect"
 	"github.com/belay/belay/core/internal/sqldb"
 	"github.com/belay/belay/core/sqlstore/driver"
 )
@@ -34,7 +32,7 @@ func (o *Outbox) checkDatabase(ctx context.Context, tx driver.Executor, bind bin
 		o.log.write(ctx, slog.LevelWarn, "sqlstore: Enqueue could not check that its transaction is in the outbox's database", "error", err)
 		return nil
 	}
-	theirs, err := queryIdentity(ctx, tx, bind(identityQuery(o.db)))
+	theirs, err := queryIdentity(ctx, tx, bind(o.db.SQL.OutboxIdentity))
 	if err == nil && theirs != ours {
 		ours, err = o.identity.await(ctx, true) // A fail-over may have changed it.
 	}
@@ -59,20 +57,7 @@ func beganOn(tx driver.Executor, pool driver.Pool) bool {
 	return field.Kind() == reflect.Pointer && field.Pointer() == reflect.ValueOf(sqlPool.DB).Pointer()
 }
 
-// identityQuery has the same result in two sessions if db's outbox is the same table in both.
-func identityQuery(db *sqldb.DB) string {
-	// Each query has the columns of SQLite's pragma. A SELECT there would begin a read, and a
-	// transaction that has read cannot wait for the write lock.
-	queries := dialect.Variants[string]{
-		SQLite: "PRAGMA database_list",
-		MySQL:  "SELECT 0, 'main', CONCAT(COALESCE(" + mysqlSchema(db) + ", ''), ' on ', @@hostname, ':', @@port)",
-		Postgres: `SELECT 0, 'main', concat(current_database(), ' of cluster ', system_identifier,
-			', with table ', CAST(to_regclass('belay_outbox') AS oid)) FROM pg_control_system()`,
-	}
-	return queries.For(db.Dialect)
-}
-
-// queryIdentity runs an [identityQuery], and returns its result as one text.
+// queryIdentity runs the dialect's OutboxIdentity, and returns its result as one text.
 func queryIdentity(ctx context.Context, x driver.Executor, query string) (string, error) {
 	var identity string
 	err := x.Query(ctx, func(r driver.Row) error {
@@ -85,14 +70,6 @@ func queryIdentity(ctx context.Context, x driver.Executor, query string) (string
 		return err
 	}, query)
 	return identity, err
-}
-
-// mysqlSchema is an expression for the name of the MySQL database that has db's tables.
-func mysqlSchema(db *sqldb.DB) string {
-	if db.Names.Schema == "" {
-		return "DATABASE()"
-	}
-	return "_utf8mb4 X'" + hex.EncodeToString([]byte(db.Names.Schema)) + "'"
 }
 
 // identity is which table an outbox is, as [queryIdentity] gives it on the outbox's pool.
@@ -129,7 +106,7 @@ func (id *identity) get(refresh bool) (value string, lookup <-chan struct{}, err
 func (id *identity) lookUp() {
 	var value string
 	err := id.db.Step(context.Background(), sqldb.FewTries, func(ctx context.Context) (err error) {
-		value, err = queryIdentity(ctx, id.db.Pool, id.db.Bind(identityQuery(id.db)))
+		value, err = queryIdentity(ctx, id.db.Pool, id.db.Bind(id.db.SQL.OutboxIdentity))
 		return err
 	})
 	id.mu.Lock()

@@ -65,7 +65,7 @@ func (h *stuckHolder) run(ctx context.Context, resolve func(context.Context, Rec
 
 // freeSteps makes the holder's copy of the journal what a retry is to find.
 func (h *stuckHolder) freeSteps(ctx context.Context) error {
-	if h.progress.doubted() {
+	if h.progress.isInDoubt() {
 		return sqldb.Unavailable(errors.New("a step may not have been stored"))
 	}
 	data, _ := h.LoadSteps(ctx)

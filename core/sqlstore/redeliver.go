@@ -10,7 +10,6 @@ import (
 
 	"github.com/belay/belay/core/idempotent"
 	"github.com/belay/belay/core/internal/delivery"
-	"github.com/belay/belay/core/internal/dialect"
 	"github.com/belay/belay/core/internal/relay"
 	"github.com/belay/belay/core/internal/sqldb"
 	"github.com/belay/belay/core/sqlstore/driver"
@@ -78,11 +77,8 @@ func (r *redelivery) step(ctx context.Context) (time.Duration, error) {
 
 // inState returns the consumer's oldest letters with a stored state.
 func (r *redelivery) inState(ctx context.Context, state LetterState, limit int) (letters []DeadLetter, err error) {
-	// With a range of states, only one index gives PostgreSQL the order. MariaDB would sort.
-	const plain = "state = '%[1]s' ORDER BY seq"
-	condition := dialect.Variants[string]{Postgres: "state BETWEEN '%[1]s' AND '%[1]s' ORDER BY state, seq", MySQL: plain, SQLite: plain}
-	query := selectLetters + indexHint(r.db.Dialect, "belay_dead_letters_state") +
-		" WHERE consumer = ? AND " + fmt.Sprintf(condition.For(r.db.Dialect), state) + " LIMIT ?"
+	query := selectLetters + indexHint(r.db, "belay_dead_letters_state") +
+		" WHERE consumer = ? AND " + fmt.Sprintf(r.db.SQL.LettersInState, state) + " LIMIT ?"
 	err = byIndex(ctx, r.db, func(ctx context.Context, x driver.Executor) (err error) {
 		letters, err = sqldb.ReadBatch(ctx, x, scanLetter, r.db.Bind(query), []byte(r.consumer.Name()), limit)
 		return err
@@ -167,7 +163,7 @@ func (d *DeadLetters) unparkFirst(ctx context.Context, lane []byte) error {
 // letterEntries returns letters by lane and then age, and notes which of them are parked. The
 // last argument is the limit.
 func (d *DeadLetters) letterEntries(ctx context.Context, x driver.Executor, isParked map[int64]bool, where string, args ...any) ([]relay.Entry, error) {
-	query := "SELECT seq, lane, state FROM belay_dead_letters" + indexHint(d.db.Dialect, "belay_dead_letters_lane") +
+	query := "SELECT seq, lane, state FROM belay_dead_letters" + indexHint(d.db, "belay_dead_letters_lane") +
 		" WHERE " + where + " ORDER BY lane, seq LIMIT ?"
 	return sqldb.ReadBatch(ctx, x, func(row driver.Row, e *relay.Entry) (int, error) {
 		var lane []byte

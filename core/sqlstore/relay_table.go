@@ -36,12 +36,7 @@ func (t *outboxTable) Indexed() bool { return t.indexed }
 
 // checkIndex finds out whether the migration that adds the index of lanes has run.
 func (t *outboxTable) checkIndex(ctx context.Context) error {
-	catalog := dialect.Variants[string]{
-		Postgres: "pg_index WHERE indexrelid = to_regclass('" + laneIndex + "') AND indisvalid",
-		MySQL:    "information_schema.statistics WHERE index_name = '" + laneIndex + "' AND table_name = 'belay_outbox' AND table_schema = " + mysqlSchema(t.db),
-		SQLite:   "sqlite_master WHERE name = '" + laneIndex + "'",
-	}
-	indexed, err := exists(ctx, t.db, catalog.For(t.db.Dialect))
+	indexed, err := exists(ctx, t.db, t.db.SQL.LaneIndex)
 	if err == nil {
 		t.indexed = indexed
 	}
@@ -54,29 +49,15 @@ func (t *outboxTable) Read(ctx context.Context, read func(context.Context, relay
 	})
 }
 
-// deleteRows returns the statement that deletes n rows. On MySQL, a statement that scans the
-// table waits for each row that is not yet committed. MariaDB ignores FORCE INDEX in a DELETE
-// with a list, but not in one with a join.
-var deleteRows = dialect.Variants[func(n int) string]{
-	Postgres: deleteListed,
-	SQLite:   deleteListed,
-	MySQL: func(n int) string {
-		return "DELETE o FROM (SELECT ? AS seq" + strings.Repeat(" UNION ALL SELECT ?", n-1) +
-			") d STRAIGHT_JOIN belay_outbox o FORCE INDEX (PRIMARY) ON o.seq = d.seq"
-	},
-}
-
-func deleteListed(n int) string { return "DELETE FROM belay_outbox WHERE seq IN " + placeholders(n) }
-
 func (t *outboxTable) Delete(ctx context.Context, seqs []int64) error {
-	return t.write(ctx, seqs, deleteRows.For(t.db.Dialect))
+	return t.write(ctx, seqs, t.db.SQL.DeleteOutboxRows)
 }
 
 func (t *outboxTable) Hold(ctx context.Context, seqs []int64, why relay.Refusal, delay time.Duration) error {
 	t.anyHeld = true
 	update := func(n int) string {
-		return "UPDATE belay_outbox" + primaryHint.For(t.db.Dialect) +
-			" SET held_lane = lane, attempts = ?, retry_at = {now} + ?, last_error = ? WHERE seq IN " + placeholders(n)
+		return "UPDATE belay_outbox" + t.db.SQL.SeqHint +
+			" SET held_lane = lane, attempts = ?, retry_at = {now} + ?, last_error = ? WHERE seq IN " + dialect.Placeholders(n)
 	}
 	return t.write(ctx, seqs, update, why.Attempts, sqldb.Millis(delay), why.Cause)
 }
@@ -106,8 +87,8 @@ const (
 	selectSized = "SELECT seq, lane, LENGTH(headers) + LENGTH(order_key) + COALESCE(LENGTH(value), 0) FROM belay_outbox o"
 )
 
-func (r outboxReader) bySeq() string          { return primaryHint.For(r.db.Dialect) }
-func (r outboxReader) by(index string) string { return indexHint(r.db.Dialect, index) }
+func (r outboxReader) bySeq() string          { return r.db.SQL.SeqHint }
+func (r outboxReader) by(index string) string { return indexHint(r.db, index) }
 
 func (r outboxReader) entries(ctx context.Context, query string, args ...any) ([]relay.Entry, error) {
 	return sqldb.ReadBatch(ctx, r.x, func(row driver.Row, e *relay.Entry) (int, error) {
@@ -177,7 +158,7 @@ func (r outboxReader) Held(ctx context.Context, lanes []string) (held []string, 
 	}
 	for chunk := range slices.Chunk(lanes, maxList) {
 		list := laneList(chunk)
-		refused, err := r.entries(ctx, selectEntry+r.by("belay_outbox_held")+" WHERE held_lane IN "+placeholders(len(list)), list...)
+		refused, err := r.entries(ctx, selectEntry+r.by("belay_outbox_held")+" WHERE held_lane IN "+dialect.Placeholders(len(list)), list...)
 		if err != nil {
 			return nil, err
 		}
@@ -190,7 +171,7 @@ func (r outboxReader) Held(ctx context.Context, lanes []string) (held []string, 
 
 func (r outboxReader) InLanes(ctx context.Context, lanes []string, limit int) ([]relay.Entry, error) {
 	list := laneList(lanes)
-	query := selectSized + r.by(laneIndex) + " WHERE lane IN " + placeholders(len(list)) + " ORDER BY lane, seq LIMIT ?"
+	query := selectSized + r.by(laneIndex) + " WHERE lane IN " + dialect.Placeholders(len(list)) + " ORDER BY lane, seq LIMIT ?"
 	return r.entries(ctx, query, append(list, limit)...)
 }
 
@@ -205,9 +186,6 @@ func (r outboxReader) Unheld(ctx context.Context, limit int) ([]relay.Entry, err
 	return r.entries(ctx, selectSized+r.bySeq()+" WHERE COALESCE(("+holder+"), 0) = 0 ORDER BY seq LIMIT ?", limit)
 }
 
-// mayBeUnconfirmed is true if a row can be visible before the synchronous standby has it.
-var mayBeUnconfirmed = dialect.Variants[string]{Postgres: "current_setting('synchronous_standby_names') <> ''", MySQL: "FALSE", SQLite: "FALSE"}
-
 func (r outboxReader) Load(ctx context.Context, seqs []int64) (rows []relay.Row, err error) {
 	var hasStandby bool
 	scan := func(from driver.Row, row *relay.Row) (int, error) {
@@ -218,8 +196,8 @@ func (r outboxReader) Load(ctx context.Context, seqs []int64) (rows []relay.Row,
 	}
 	for chunk := range slices.Chunk(seqs, maxList) {
 		list := padded(chunk)
-		query := "SELECT " + messageSelection + ", seq, attempts, {now} - created_at, " + mayBeUnconfirmed.For(r.db.Dialect) +
-			" FROM belay_outbox" + r.bySeq() + " WHERE seq IN " + placeholders(len(list))
+		query := "SELECT " + messageSelection + ", seq, attempts, {now} - created_at, " + r.db.SQL.HasStandby +
+			" FROM belay_outbox" + r.bySeq() + " WHERE seq IN " + dialect.Placeholders(len(list))
 		loaded, err := sqldb.ReadBatch(ctx, r.x, scan, r.db.Bind(query), list...)
 		if err != nil {
 			return nil, err

@@ -25,7 +25,7 @@ type Store struct {
 	gates   keyGates
 	txUse   txUse
 
-	warnedOfTwin atomic.Bool
+	warnedOfSecondStore atomic.Bool
 	// recentBatchFailures is how many more batches set a savepoint for each effect.
 	recentBatchFailures atomic.Int32
 }
@@ -50,7 +50,7 @@ func Open(db *sql.DB, d Dialect, opts ...Option) (*Store, error) {
 	return newStore(&sqldb.Pool{DB: db}, d, opts)
 }
 
-// NewWithDriver is [New] for packages that implement [driver.Pool].
+// NewWithDriver is [New] on a [driver.Pool]. It is only for the authors of adapters.
 func NewWithDriver(p driver.Pool, d Dialect, opts ...Option) *Store {
 	s, err := newStore(p, d, opts)
 	if err != nil {

@@ -46,7 +46,7 @@ func Tx(ctx context.Context) (*sql.Tx, error) {
 	return nil, ErrNoTx
 }
 
-// DriverTx is [Tx] for packages that implement [driver.Pool].
+// DriverTx is [Tx] on a [driver.Pool]. It is only for the authors of adapters.
 func DriverTx(ctx context.Context) (driver.Tx, error) {
 	ctx = ctxval.Request(ctx)
 	e := effectTxOf(ctx)

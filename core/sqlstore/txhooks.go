@@ -10,7 +10,6 @@ import (
 	"sync/atomic"
 
 	"github.com/belay/belay/core/internal/ctxval"
-	"github.com/belay/belay/core/internal/dialect"
 	"github.com/belay/belay/core/internal/join"
 	"github.com/belay/belay/core/internal/safelog"
 	"github.com/belay/belay/core/internal/sqldb"
@@ -18,7 +17,8 @@ import (
 	"github.com/belay/belay/core/sqlstore/driver"
 )
 
-// txHooks ties an effect's transaction to the session through which the effect uses it. The session's
+// txHooks is the [join.Effect] of an effect's transaction. Every use of the transaction goes through
+// its session, which orders statements and keeps savepoints and AfterCommit functions. The session's
 // lock is taken before the transaction's.
 type txHooks struct {
 	effect  *effectTx
@@ -55,22 +55,13 @@ func (h *txHooks) Fail(cause error) { h.effect.fail(cause) }
 
 const defaultMaxResultSize = 64 << 20
 
-var errorsAbort = dialect.Variants[bool]{Postgres: true}
-
 func (h *txHooks) Settings() join.Settings {
 	db := h.effect.store.db
 	return join.Settings{
-		ErrorsAbort:         errorsAbort.For(db.Dialect),
+		ErrorsAbort:         db.Traits.ErrorsAbort,
 		StatementSavepoints: db.StatementSavepoints,
 		MaxResultSize:       cmp.Or(db.MaxResultSize, defaultMaxResultSize),
 	}
-}
-
-// selectIsolation selects a name, and then the level of a transaction that was begun with the default.
-var selectIsolation = dialect.Variants[string]{
-	Postgres: "SELECT 'level', current_setting('transaction_isolation')",
-	MySQL:    "SHOW SESSION VARIABLES WHERE Variable_name IN ('transaction_isolation', 'tx_isolation')",
-	SQLite:   "SELECT 'level', 'serializable'",
 }
 
 // Isolation asks the database unless the store chose the level, since a server's default is a setting.
@@ -84,7 +75,7 @@ func (h *txHooks) Isolation(ctx context.Context) (sql.IsolationLevel, error) {
 		return 0, err
 	}
 	var name string
-	err = tx.Query(ctx, func(r driver.Row) error { return r.Scan(new(string), &name) }, selectIsolation.For(db.Dialect))
+	err = tx.Query(ctx, func(r driver.Row) error { return r.Scan(new(string), &name) }, db.SQL.Isolation)
 	for _, level := range []sql.IsolationLevel{sql.LevelSerializable, sql.LevelRepeatableRead, sql.LevelReadCommitted} {
 		if strings.EqualFold(strings.ReplaceAll(name, "-", " "), level.String()) {
 			return level, err

@@ -50,6 +50,7 @@ func (f *fixture) wantAnswer(status int, log string, wantStatus int, wantInLog s
 }
 
 func TestAHandlerThatGoesAroundItsTransactionIsTold(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t, testenv.SQLite(t))
 	through := func(on execer, name string) func(context.Context) error {
 		return func(ctx context.Context) error { return add(ctx, on, name) }
@@ -69,6 +70,7 @@ func TestAHandlerThatGoesAroundItsTransactionIsTold(t *testing.T) {
 }
 
 func TestARequestWithNoKeyGetsATransaction(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t, testenv.SQLite(t))
 	keyless := web.WithKeylessTx(f.store)
 	status, log := f.post("", func(ctx context.Context) error { return errors.Join(add(ctx, f.db, "undone"), errLater) }, keyless)
@@ -89,6 +91,7 @@ func TestARequestWithNoKeyGetsATransaction(t *testing.T) {
 }
 
 func TestAStuckRequestsRecord(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t, testenv.SQLite(t))
 	encryption := func(ids ...string) web.IdempotentOption {
 		var keys []web.EncryptionKey

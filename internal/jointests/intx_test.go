@@ -23,6 +23,7 @@ func (f *fixture) enqueued(do func(enqueue func(context.Context) error)) int64 {
 }
 
 func TestInTx(t *testing.T) {
+	t.Parallel()
 	runCases(t, map[string]func(*fixture){
 		"it commits or rolls back, with the outbox": func(f *fixture) {
 			n := f.enqueued(func(enqueue func(context.Context) error) {
@@ -87,6 +88,7 @@ func TestInTx(t *testing.T) {
 }
 
 func TestAfterCommit(t *testing.T) {
+	t.Parallel()
 	runCases(t, map[string]func(*fixture){
 		"it runs in order, once the writes can be seen": func(f *fixture) {
 			var calls []string

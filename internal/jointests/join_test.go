@@ -22,6 +22,7 @@ import (
 )
 
 func TestJoin(t *testing.T) {
+	t.Parallel()
 	runCases(t, map[string]func(*fixture){
 		"writes commit or roll back with the effect": func(f *fixture) {
 			f.wantError(f.do(func(ctx context.Context) error { return errors.Join(add(ctx, f.db, "a"), errLater) }), errLater)
@@ -159,6 +160,7 @@ func TestJoin(t *testing.T) {
 }
 
 func TestJoinLeavesTheEffectsOfOtherStoresAlone(t *testing.T) {
+	t.Parallel()
 	f, other := newFixture(t, testenv.SQLite(t)), newFixture(t, testenv.SQLite(t))
 	f.wantError(other.do(func(ctx context.Context) error { return errors.Join(add(ctx, f.db, "pool"), errLater) }), errLater)
 	f.wantError(f.do(func(ctx context.Context) error {
@@ -172,6 +174,7 @@ func TestJoinLeavesTheEffectsOfOtherStoresAlone(t *testing.T) {
 }
 
 func TestAFailedStatementOnPostgres(t *testing.T) {
+	t.Parallel()
 	shared := newFixture(t, testenv.Postgres(t))
 	ignoreDuplicate := func(f *fixture) error {
 		return f.do(func(ctx context.Context) error {
@@ -192,6 +195,7 @@ func TestAFailedStatementOnPostgres(t *testing.T) {
 }
 
 func TestACancelledStatementFailsTheEffect(t *testing.T) {
+	t.Parallel()
 	testenv.EachDatabase(t, func(t *testing.T, database testenv.Database) {
 		f := newFixture(t, database)
 		slow := map[sqlstore.Dialect]string{
@@ -215,6 +219,7 @@ func TestACancelledStatementFailsTheEffect(t *testing.T) {
 }
 
 func TestAResultHasALimitOnlyInsideAnEffect(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t, testenv.SQLite(t), sqlstore.WithMaxResultSize(1000))
 	for i := range 100 {
 		f.must(add(f.Context(), f.db, fmt.Sprint(i)))
@@ -235,6 +240,7 @@ func TestAResultHasALimitOnlyInsideAnEffect(t *testing.T) {
 }
 
 func TestOutsideAnEffectAConnectionIsHeldAsLongAsThePoolWould(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t, testenv.Postgres(t))
 	wantInUse := func(want int) {
 		t.Helper()
@@ -299,6 +305,7 @@ func TestWhatOnlySomeDriversDo(t *testing.T) {
 // Several transactions write, fail, nest and end in a random order, and the effect ignores every error.
 // If it succeeds, the table must hold just what a pool would have kept.
 func TestASuccessHasExactlyTheWritesThatWereCommitted(t *testing.T) {
+	t.Parallel()
 	testenv.EachDatabase(t, func(t *testing.T, database testenv.Database) {
 		shared, successes := newFixture(t, database), 0
 		for seed := range uint64(60) {
@@ -397,6 +404,7 @@ func TestTheIsolationLevelIsTheServersAndNotAGuess(t *testing.T) {
 	})
 }
 
+// It is not parallel, because it replaces the default logger.
 func TestTwoStoresOnOnePoolAreWarnedOf(t *testing.T) {
 	var log bytes.Buffer
 	defer slog.SetDefault(slog.Default())

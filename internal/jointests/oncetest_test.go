@@ -42,6 +42,7 @@ func reportOf(t *testing.T, check oncetest.Check) (report string) {
 }
 
 func TestCheckOnce(t *testing.T) {
+	t.Parallel()
 	testenv.EachDatabase(t, func(t *testing.T, database testenv.Database) {
 		f, charges := newFixture(t, database), int64(0)
 		f.must(exec(t.Context(), f.pool, "CREATE TABLE orders (n INTEGER)"))
@@ -104,6 +105,7 @@ func TestCheckOnce(t *testing.T) {
 }
 
 func TestCheckOnceOfAnEffect(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t, testenv.SQLite(t))
 	oncetest.CheckOnce(t, oncetest.Check{DB: f.pool, Dialect: sqlstore.SQLite, Effect: func(ctx context.Context, p oncetest.Process, run int) error {
 		if err := add(ctx, sqlstore.Join(p.Store), fmt.Sprint(run)); err != nil {
@@ -114,6 +116,7 @@ func TestCheckOnceOfAnEffect(t *testing.T) {
 }
 
 func TestATestsContextIsRolledBack(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t, testenv.SQLite(t))
 	t.Run("a user's test", func(t *testing.T) {
 		ctx := oncetest.Context(t, f.store)

@@ -26,6 +26,7 @@ func newPgxFixture(t *testing.T) (*fixture, *pgxstore.DB) {
 }
 
 func TestPgxJoinReadsWhatThePoolReads(t *testing.T) {
+	t.Parallel()
 	f, db := newPgxFixture(t)
 	type row struct {
 		N     int
@@ -68,7 +69,8 @@ func TestPgxJoinReadsWhatThePoolReads(t *testing.T) {
 	}))
 }
 
-func TestPgxJoinWritesShareTheFateOfTheEffect(t *testing.T) {
+func TestPgxJoinWritesCommitOrRollBackWithTheEffect(t *testing.T) {
+	t.Parallel()
 	f, db := newPgxFixture(t)
 	for _, outcome := range []error{errLater, nil} {
 		f.wantItems("")
@@ -95,6 +97,7 @@ func TestPgxJoinWritesShareTheFateOfTheEffect(t *testing.T) {
 }
 
 func TestPgxJoinRefusesWhatWouldEscape(t *testing.T) {
+	t.Parallel()
 	f, db := newPgxFixture(t)
 	f.wantError(f.do(func(ctx context.Context) error {
 		_ = pgx.BeginFunc(context.Background(), db, func(tx pgx.Tx) error {

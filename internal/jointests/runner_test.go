@@ -14,6 +14,7 @@ import (
 )
 
 func TestTheRunnerReconcilesPurgesAndRelaysToTheEnd(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t, testenv.SQLite(t))
 	expiring := idempotent.Op{Key: "expiring", TTL: time.Millisecond}
 	f.must(attempt(t.Context(), f.store, expiring, func(context.Context) error { return nil }))

@@ -27,6 +27,7 @@ func (f *fixture) endLeases() {
 }
 
 func TestTheWritesOfAStep(t *testing.T) {
+	t.Parallel()
 	runCases(t, map[string]func(*fixture){
 		"they commit with its result, or not at all": func(f *fixture) {
 			s := newSaga(f.T, f.store)
@@ -62,6 +63,7 @@ func TestTheWritesOfAStep(t *testing.T) {
 }
 
 func TestAStepAfterTheEffectHasWritten(t *testing.T) {
+	t.Parallel()
 	testenv.EachDatabase(t, func(t *testing.T, database testenv.Database) {
 		shared := newFixture(t, database)
 		for _, single := range []bool{false, true} {
@@ -94,6 +96,7 @@ func TestAStepAfterTheEffectHasWritten(t *testing.T) {
 
 // In each case a step writes to a transaction that is not its own, which is then rolled back.
 func TestAStepWhoseWritesWereRolledBackIsNotSkipped(t *testing.T) {
+	t.Parallel()
 	testenv.EachDatabase(t, func(t *testing.T, database testenv.Database) {
 		f := newFixture(t, database)
 		cases := map[string]func(context.Context) error{
@@ -136,6 +139,7 @@ func TestAStepWhoseWritesWereRolledBackIsNotSkipped(t *testing.T) {
 }
 
 func TestAStepThatWaitsForItsOwnEffectsLockEnds(t *testing.T) {
+	t.Parallel()
 	testenv.EachDatabase(t, func(t *testing.T, database testenv.Database) {
 		if database.Dialect == sqlstore.MySQL {
 			database.DSN += "?innodb_lock_wait_timeout=1"
@@ -152,6 +156,7 @@ func TestAStepThatWaitsForItsOwnEffectsLockEnds(t *testing.T) {
 }
 
 func TestAHolderThatLostItsKeyCommitsNoStep(t *testing.T) {
+	t.Parallel()
 	testenv.EachDatabase(t, func(t *testing.T, database testenv.Database) {
 		f := newFixture(t, database)
 		s := newSaga(t, f.store)
@@ -172,6 +177,7 @@ func TestAHolderThatLostItsKeyCommitsNoStep(t *testing.T) {
 }
 
 func TestAReconcilerSeesTheSteps(t *testing.T) {
+	t.Parallel()
 	nothing := func(context.Context) error { return nil }
 	// abandon leaves a key whose first two steps have finished, and whose third may have.
 	abandon := func(f *fixture) *saga {
@@ -255,6 +261,7 @@ func TestAReconcilerSeesTheSteps(t *testing.T) {
 // A holder whose lease has run out saves a step just as another claims the key: after the claim has read
 // the record, and before it writes.
 func TestAClaimDoesNotOverwriteAStepThatItDidNotSee(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t, testenv.SQLite(t))
 	s := newSaga(t, f.store)
 	s.op.Source = "test"
@@ -287,6 +294,7 @@ func (p interceptedPool) Exec(ctx context.Context, query string, args ...any) (i
 
 // With WithSingleTx a claim has no lease, until a step makes it commit.
 func TestAClaimThatAStepCommittedIsRenewed(t *testing.T) {
+	t.Parallel()
 	const lease = 300 * time.Millisecond
 	f := newFixture(t, testenv.SQLite(t), sqlstore.WithSingleTx(), sqlstore.WithLease(lease))
 	s := newSaga(t, f.store)

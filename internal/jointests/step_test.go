@@ -218,6 +218,7 @@ var stepCases = map[string]func(*saga){
 }
 
 func TestStepsOnEveryStore(t *testing.T) {
+	t.Parallel()
 	eachStore(t, func(t *testing.T, store idempotent.Store) {
 		for name, test := range stepCases {
 			t.Run(name, func(t *testing.T) { test(newSaga(t, store)) })
@@ -227,6 +228,7 @@ func TestStepsOnEveryStore(t *testing.T) {
 
 // The holder of a key in Redis pauses inside a step, and another takes the key.
 func TestAHolderThatLostItsKeyStartsNoStepInRedis(t *testing.T) {
+	t.Parallel()
 	client, prefix := testenv.Redis(t)
 	s := newSaga(t, redisstore.New(client, redisstore.WithPrefix(prefix)))
 	s.attempt(idempotent.ErrLeaseLost, func(ctx context.Context) error {

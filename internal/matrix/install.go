@@ -74,7 +74,7 @@ func (r *run) missingLibraries(name string) (missing []string) {
 }
 
 func (r *run) debianHas(name string) bool {
-	query := exec.CommandContext(r.ctx, "dpkg-query", "--show", "--showformat=${db:Status-Status}\n", name) //nolint:gosec // The name is apt's.
-	status, _ := query.Output()                                                                             // It fails for a package that was never installed.
+	query := exec.CommandContext(r.ctx, "dpkg-query", "--show", "--showformat=${db:Status-Status}\n", name)
+	status, _ := query.Output() // It fails for a package that was never installed.
 	return strings.HasPrefix(string(status), "installed")
 }

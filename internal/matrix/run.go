@@ -100,7 +100,7 @@ func (r *run) addToPath(dir string) {
 
 // command returns a command that is interrupted when the matrix is.
 func (r *run) command(program string, args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(r.ctx, program, args...) //nolint:gosec // The entries name the programs.
+	cmd := exec.CommandContext(r.ctx, program, args...)
 	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) }
 	cmd.WaitDelay = 2 * time.Second
 	return cmd

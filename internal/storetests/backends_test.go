@@ -29,37 +29,38 @@ func TestMain(m *testing.M) {
 	logging.Disable()
 	slog.SetDefault(slog.New(slog.DiscardHandler))
 	_ = mysql.SetLogger(&mysql.NopLogger{})
-	_ = flag.Set("test.parallel", "6") // Most tests wait for a lease or a time limit. The flag exists.
+	_ = flag.Set("test.parallel", "12") // Most tests wait for a lease or a time limit. The flag exists.
 	m.Run()
 }
 
 // backend is one driver's way to one kind of database.
 type backend struct {
-	name   string
-	create func(testenv.T) testenv.Database
+	name    string
+	dialect sqlstore.Dialect
+	create  func(testenv.T) testenv.Database
 }
 
 var (
-	pgxStdlib = backend{"pgx", testenv.Postgres}
-	pgxNative = backend{"pgxpool", testenv.Postgres}
-	libPQ     = backend{"pq", func(t testenv.T) testenv.Database {
+	pgxStdlib = backend{"pgx", sqlstore.Postgres, testenv.Postgres}
+	pgxNative = backend{"pgxpool", sqlstore.Postgres, testenv.Postgres}
+	libPQ     = backend{"pq", sqlstore.Postgres, func(t testenv.T) testenv.Database {
 		return testenv.Postgres(t).WithLibPQ()
 	}}
-	mariaDB = backend{"mysql", testenv.MySQL}
+	mariaDB = backend{"mysql", sqlstore.MySQL, testenv.MySQL}
 	// Counts of rows, the way arguments travel and the session's zone all differ.
-	mariaDBTuned = backend{"mysql-tuned", func(t testenv.T) testenv.Database {
+	mariaDBTuned = backend{"mysql-tuned", sqlstore.MySQL, func(t testenv.T) testenv.Database {
 		d := testenv.MySQL(t)
 		d.DSN += map[bool]string{true: "&", false: "?"}[strings.Contains(d.DSN, "?")] + "clientFoundRows=true&interpolateParams=true&time_zone=%27-08%3A00%27"
 		return d
 	}}
-	modernc = backend{"modernc", testenv.SQLite}
+	modernc = backend{"modernc", sqlstore.SQLite, testenv.SQLite}
 	// With no settings at all: a rollback journal, and no busy time-out.
-	moderncBare = backend{"modernc-bare", func(t testenv.T) testenv.Database {
+	moderncBare = backend{"modernc-bare", sqlstore.SQLite, func(t testenv.T) testenv.Database {
 		d := testenv.SQLite(t)
 		d.DSN, _, _ = strings.Cut(d.DSN, "?")
 		return d
 	}}
-	mattn = backend{"mattn", func(t testenv.T) testenv.Database {
+	mattn = backend{"mattn", sqlstore.SQLite, func(t testenv.T) testenv.Database {
 		d := moderncBare.create(t)
 		d.Driver, d.DSN = "sqlite3", d.DSN+"?_journal_mode=WAL"
 		if err := d.Open(t).Ping(); err != nil {
@@ -83,8 +84,12 @@ type together struct {
 
 func (g *together) run(name string, test func(*testing.T)) { g.wg.Go(func() { g.t.Run(name, test) }) }
 
-// databases limits how many are in use, to keep well within a server's connections.
-var databases = make(chan struct{}, 12)
+// databases limits how many are in use on each server, to keep well within its connections.
+var databases = map[sqlstore.Dialect]chan struct{}{
+	sqlstore.Postgres: make(chan struct{}, 7),
+	sqlstore.MySQL:    make(chan struct{}, 8),
+	sqlstore.SQLite:   make(chan struct{}, 6),
+}
 
 // each runs test on a new database of each backend, with Belay's tables and a ledger.
 func each(t *testing.T, backends []backend, test func(*testing.T, *fixture)) {
@@ -93,8 +98,8 @@ func each(t *testing.T, backends []backend, test func(*testing.T, *fixture)) {
 	defer g.wg.Wait()
 	for _, b := range backends {
 		g.run(b.name, func(t *testing.T) {
-			databases <- struct{}{}
-			t.Cleanup(func() { <-databases })
+			databases[b.dialect] <- struct{}{}
+			t.Cleanup(func() { <-databases[b.dialect] })
 			f := &fixture{Database: b.create(t), native: b.name == pgxNative.name, conns: 4}
 			f.db = f.Migrated(t)
 			f.db.SetMaxOpenConns(3)

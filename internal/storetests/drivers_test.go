@@ -27,7 +27,8 @@ func TestBunsDriver(t *testing.T) {
 			s := f.store(t, mode...)
 			for _, query := range []string{"INSERT INTO ledger VALUES ('a', 1), ('b', 1)", "INSERT INTO late VALUES (1), (1)"} {
 				_, err := s.Do(t.Context(), op("k"), func(ctx context.Context) ([]byte, error) { return nil, f.inTx(ctx, query) })
-				if wantError(t, err); !sqlstore.IsUniqueViolation(err) {
+				wantError(t, err)
+				if !sqlstore.IsUniqueViolation(err) {
 					t.Errorf("%v is not a unique violation", err)
 				}
 			}
@@ -127,7 +128,8 @@ func TestPoolOfAnotherPackage(t *testing.T) {
 			}
 			for _, query := range duplicates {
 				_, err := s.Do(t.Context(), op("k"), run(query))
-				if wantError(t, err); !sqlstore.IsUniqueViolation(err) {
+				wantError(t, err)
+				if !sqlstore.IsUniqueViolation(err) {
 					t.Errorf("%v is not a unique violation", err)
 				}
 			}
@@ -149,7 +151,8 @@ func TestPgxTransactionIsClosedOnceItHasCommitted(t *testing.T) {
 		for _, key := range []string{"by steps", "in a batch", "nested"} {
 			var kept, nested pgx.Tx
 			wantResult(t, s, op(key), func(ctx context.Context) (_ []byte, err error) {
-				if kept, err = pgxstore.Tx(ctx); err == nil && key == "nested" {
+				kept, err = pgxstore.Tx(ctx)
+				if err == nil && key == "nested" {
 					nested, err = kept.Begin(ctx)
 				}
 				return nil, err

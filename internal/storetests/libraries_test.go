@@ -124,7 +124,8 @@ func (f *fixture) serveOrders(t *testing.T, create func(context.Context) error) 
 		t.Helper()
 		w, r := httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, "/orders", nil)
 		r.Header.Set("Idempotency-Key", key)
-		if handler.ServeHTTP(w, r); w.Code != wantStatus {
+		handler.ServeHTTP(w, r)
+		if w.Code != wantStatus {
 			t.Errorf("key %s: status %d, want %d", key, w.Code, wantStatus)
 		}
 		f.wantRows(t, "ledger", wantRows)

@@ -115,7 +115,7 @@ func TestCommitBySQLTextHoldsTheKey(t *testing.T) {
 		endings := [][]string{{"COMMIT"}, {"COMMIT", "BEGIN"}, {"COMMIT", "BEGIN", "SELECT no_such_column"}, {"COMMIT", "ROLLBACK"}}
 		switch f.Dialect {
 		case sqlstore.MySQL:
-			endings = append(endings, []string{"CREATE TABLE IF NOT EXISTS audit (n INTEGER)"}, []string{"BEGIN"})
+			endings = append(endings, []string{"CREATE TABLE IF NOT EXISTS audit (n INTEGER)"}, []string{"BEGIN"}, []string{"COMMIT AND CHAIN"})
 		case sqlstore.Postgres: // There the statements after a rollback commit by themselves.
 			endings = append(endings, []string{"COMMIT AND CHAIN"}, []string{"COMMIT AND CHAIN", "SELECT no_such_column"},
 				[]string{"ROLLBACK"}, []string{"ROLLBACK", "BEGIN"})

@@ -70,7 +70,8 @@ func (f *fixture) mishaps() (harmless, endings []mishap) {
 		endings = append(endings, run(kill), run("COMMIT AND CHAIN"), run("COMMIT", kill), run("COMMIT", "BEGIN", "SELECT no_such_column"))
 	case sqlstore.MySQL:
 		endings = append(endings, run("KILL CONNECTION_ID()"), run("CREATE TABLE IF NOT EXISTS ledger (n INTEGER)"),
-			run("COMMIT", "KILL CONNECTION_ID()"), run("ROLLBACK", entry("stray"), "COMMIT"))
+			run("COMMIT", "KILL CONNECTION_ID()"), run("COMMIT AND CHAIN"), run("ROLLBACK AND CHAIN"),
+			run("ROLLBACK", entry("stray"), "COMMIT"))
 	case sqlstore.SQLite:
 		endings = append(endings, run("INSERT OR ROLLBACK INTO ledger VALUES (NULL, 1)"), run("ROLLBACK", entry("stray"), "COMMIT"))
 	}

@@ -203,7 +203,8 @@ func TestLock(t *testing.T) {
 			})
 		})
 	}
-	if wg.Wait(); entered.Load() != 8 {
+	wg.Wait()
+	if entered.Load() != 8 {
 		t.Errorf("%d holders, want 8", entered.Load())
 	}
 }
@@ -234,7 +235,8 @@ func TestTiersOutliveRedis(t *testing.T) {
 		}
 		hits := s.Stats().FrontHits
 		eventually(t, func() error {
-			if wantResult(t, s, op("0"), nil, "0", true); s.Stats().FrontHits == hits {
+			wantResult(t, s, op("0"), nil, "0", true)
+			if s.Stats().FrontHits == hits {
 				return fmt.Errorf("the front is not back in use: %+v", s.Stats())
 			}
 			return nil

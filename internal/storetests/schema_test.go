@@ -29,7 +29,8 @@ func TestInstancesMigrateTogether(t *testing.T) {
 				db := f.Open(t)
 				db.SetMaxOpenConns(1)
 				migrate := func() error { return sqlstore.Migrate(t.Context(), db, f.Dialect) }
-				if f.db = db; f.native {
+				f.db = db
+				if f.native {
 					pool, err := pgxpool.New(t.Context(), f.DSN)
 					must(t, err)
 					t.Cleanup(pool.Close)
@@ -61,7 +62,8 @@ func TestMissingTablesAreNamed(t *testing.T) {
 	t.Parallel()
 	d := modernc.create(t)
 	_, err := sqlstore.New(d.Open(t), d.Dialect).Do(t.Context(), op("k"), nil)
-	if wantError(t, err, idempotent.ErrUnavailable); !strings.Contains(err.Error(), "belay_idempotency") {
+	wantError(t, err, idempotent.ErrUnavailable)
+	if !strings.Contains(err.Error(), "belay_idempotency") {
 		t.Errorf("%q does not name the table", err)
 	}
 }
@@ -196,7 +198,8 @@ func TestPurge(t *testing.T) {
 		for i := range deleted {
 			wg.Go(func() {
 				var err error
-				if deleted[i], err = s.Purge(t.Context()); err != nil {
+				deleted[i], err = s.Purge(t.Context())
+				if err != nil {
 					t.Error(err)
 				}
 			})

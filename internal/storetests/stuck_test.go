@@ -165,7 +165,7 @@ func TestRetrySucceedsAfterItsHolderFallsSilent(t *testing.T) {
 		f.modes(t, func(t *testing.T, mode ...sqlstore.Option) {
 			f.exec(t, "INSERT INTO ledger VALUES ('old', 1)")
 			const lease = time.Second
-			options := append(mode, sqlstore.WithLease(lease), sqlstore.WithTimeout(time.Minute))
+			options := append([]sqlstore.Option{sqlstore.WithLease(lease), sqlstore.WithTimeout(time.Minute)}, mode...)
 			healthy := f.instance(t, options...)
 			// Each moment has the text of the first request that does not get through.
 			for moment, request := range map[string]string{"in the effect": "", "at the fence": "at the fence", "at the end": "commit"} {

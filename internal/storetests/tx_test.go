@@ -171,7 +171,8 @@ func TestSerialisationFailureFreesTheKey(t *testing.T) {
 		first, second := hold(t, s, op("a"), ifEmpty), hold(t, s, op("b"), ifEmpty)
 		must(t, first())
 		err := second()
-		if wantError(t, err, idempotent.ErrUnavailable); !sqlstore.IsRetryable(err) {
+		wantError(t, err, idempotent.ErrUnavailable)
+		if !sqlstore.IsRetryable(err) {
 			t.Errorf("%v is not retryable", err)
 		}
 		wantResult(t, s, op("b"), ifEmpty, "", false)
@@ -235,7 +236,8 @@ func TestDeadlockOrBusyIsRetryable(t *testing.T) {
 				}
 				_, err := tx.Exec(fmt.Sprint("UPDATE ledger SET op = 'x' WHERE serial = ", 1+i))
 				first.Done()
-				if first.Wait(); err == nil {
+				first.Wait()
+				if err == nil {
 					_, err = tx.Exec(fmt.Sprint("UPDATE ledger SET op = 'y' WHERE serial = ", 2-i))
 				}
 				_ = tx.Rollback()

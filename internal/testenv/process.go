@@ -106,7 +106,7 @@ const nobody = 65534
 
 // serverCommand is [exec.Command] in dir, for a program that refuses to run as root.
 func serverCommand(dir, program string, args ...string) *exec.Cmd {
-	cmd := exec.Command(program, args...) //nolint:gosec // The arguments are this package's.
+	cmd := exec.Command(program, args...)
 	cmd.Dir = dir
 	dropRoot(cmd)
 	return cmd

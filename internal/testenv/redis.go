@@ -32,7 +32,8 @@ func deleteAll(client *redis.Client, prefix string) error {
 		if len(keys) > 0 {
 			err = client.Unlink(ctx, keys...).Err()
 		}
-		if cursor = next; err != nil || cursor == 0 {
+		cursor = next
+		if err != nil || cursor == 0 {
 			return err
 		}
 	}

@@ -44,7 +44,7 @@ func BuildReleased(t T, source string) (program string) {
 // output runs a command in dir, and returns what it printed. Its error has the command's own.
 func output(dir string, input []byte, name string, args ...string) ([]byte, error) {
 	var stderr bytes.Buffer
-	cmd := exec.Command(name, args...) //nolint:gosec // The callers name fixed tools.
+	cmd := exec.Command(name, args...)
 	cmd.Dir = dir
 	cmd.Env = append(cmd.Environ(), "GOWORK=auto")
 	cmd.Stdin = bytes.NewReader(input)

@@ -2,12 +2,13 @@
 // database has one file, which implements [Dialect].
 //
 // The rest of the code writes one portable form of SQL, which a [Binder] turns into the
-// database's own. A job whose statement cannot be portable keeps the variants beside its
-// other statements, in a [Variants].
+// database's own. What cannot be portable comes from a method of the Dialect, or from its
+// [Snippets]. No other package asks which database it has: it asks for one of the [Traits].
 package dialect
 
 import (
 	"context"
+	"strings"
 
 	"github.com/belay/belay/core/sqlstore/driver"
 )
@@ -18,6 +19,8 @@ type Dialect interface {
 	Name() string
 	// Traits describes the database's behaviour.
 	Traits() Traits
+	// Snippets returns the SQL that has no portable form, for tables with those names.
+	Snippets(Names) Snippets
 
 	// Now is an expression for the database's time, in milliseconds since 1970. It depends
 	// neither on the session's time zone nor on when the transaction began.
@@ -85,6 +88,67 @@ type Traits struct {
 	// Embedded means that a connection is not a server's session. It may hold the only copy
 	// of a database in memory, and no other connection can end it.
 	Embedded bool
+	// ErrorsAbort means that a statement which fails spoils the rest of its transaction.
+	ErrorsAbort bool
+	// Arrays means that a statement can take many rows in a fixed number of parameters.
+	Arrays bool
+	// IndexBuild is how to build an index on a table that is in use.
+	IndexBuild IndexBuild
+}
+
+// IndexBuild is a way to build an index.
+type IndexBuild int
+
+const (
+	// BuildBlocking makes writers wait.
+	BuildBlocking IndexBuild = iota
+	// BuildOnline needs the table to itself only for a moment at each end.
+	BuildOnline
+	// BuildConcurrently blocks no writer, and cannot run in a transaction.
+	BuildConcurrently
+)
+
+// Snippets are statements and parts of statements. Each is empty where a database needs none.
+type Snippets struct {
+	// Isolation selects any text, and then the level of a transaction that was begun with the default.
+	Isolation string
+	// LimitLockWait is a format, which takes milliseconds. It limits a transaction's waits for a
+	// lock, where the database has no such limit by default.
+	LimitLockWait string
+	// WriteCounters selects names and numbers, of which one grows whenever the session writes.
+	WriteCounters string
+	// HasStandby is true if a row can be visible before a synchronous standby has it.
+	HasStandby string
+
+	// Tables selects the schema and the name of each table that a service can have made.
+	Tables string
+	// KeysTable and LaneIndex are each a table of the catalogue with a WHERE clause. The first has a
+	// row if the table of keys exists, and the second if the outbox's index of lanes can be used.
+	KeysTable, LaneIndex string
+	// OutboxIdentity has the same result in two sessions if the outbox is the same table in both.
+	// Its columns are a number, a name and a text, and only the row with the name "main" counts.
+	OutboxIdentity string
+
+	// PlanByIndex begins a transaction whose statements must use their indexes.
+	PlanByIndex string
+	// IndexHint is a format, which takes the name of an index. It follows a table's name, and makes
+	// the statement use that index. SeqHint does so for a primary key that is a number, and KeyHint
+	// for that of the table of keys.
+	IndexHint, SeqHint, KeyHint string
+	// LettersInState is a format, which takes a state. It is the condition and the order with which
+	// an index yields the oldest dead letters in that state.
+	LettersInState string
+	// DeleteOutboxRows returns the statement that deletes n rows by their numbers.
+	DeleteOutboxRows func(n int) string
+}
+
+// Placeholders returns a list of n parameters, in brackets.
+func Placeholders(n int) string { return "(?" + strings.Repeat(", ?", n-1) + ")" }
+
+const lettersInState = "state = '%[1]s' ORDER BY seq"
+
+func deleteOutboxRows(n int) string {
+	return "DELETE FROM belay_outbox WHERE seq IN " + Placeholders(n)
 }
 
 // Named returns the dialect with a name, or nil.
@@ -95,20 +159,6 @@ func Named(name string) Dialect {
 		}
 	}
 	return nil
-}
-
-// Variants holds a statement, or anything else, for each database.
-type Variants[T any] struct{ Postgres, MySQL, SQLite T }
-
-// For returns the variant for d.
-func (v Variants[T]) For(d Dialect) T {
-	switch d {
-	case Postgres:
-		return v.Postgres
-	case MySQL:
-		return v.MySQL
-	}
-	return v.SQLite
 }
 
 // Place is what the store learns about a pool's sessions, before an effect can change it.

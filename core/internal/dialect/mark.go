@@ -35,11 +35,12 @@ type Mark interface {
 	// Check returns a step that fails if a write might now commit by itself, and that leaves the
 	// mark as it is. It has no Query where such a write would fail anyway.
 	Check() Step
-	// Seal returns the steps that go just before COMMIT: they check the mark, and run the
-	// fence if it has a Query. place is that of the transaction.
-	Seal(place Place, fence Fence) []Step
+	// BeforeCommit returns the steps that go just before COMMIT: they check the mark, and run the
+	// fence if it has a Query. place is that of the transaction. used is false if the transaction
+	// is known to hold no statement of the effect's.
+	BeforeCommit(place Place, fence Fence, used bool) []Step
 	// Inspect looks for the mark just before ROLLBACK.
-	Inspect(ctx context.Context, tx driver.Executor) Finding
+	Inspect(ctx context.Context, tx driver.Executor) TxState
 	// Witness returns a query that has a row, on another connection, if the transaction was
 	// committed behind the store's back. It is empty if the mark leaves no such row.
 	Witness() driver.Statement
@@ -77,11 +78,11 @@ type Fence struct {
 // Step is a statement, and the meaning of its result.
 type Step struct {
 	driver.Statement
-	// Judge returns nil if the transaction can go on.
-	Judge func(affected int64, err error) error
+	// Interpret returns nil if the transaction can go on.
+	Interpret func(affected int64, err error) error
 }
 
-// The errors of [Step].Judge, besides the statement's own.
+// The errors of [Step].Interpret, besides the statement's own.
 var (
 	// ErrEnded means that statements of the effect may have been committed.
 	ErrEnded = errors.New("sqlstore: the effect ended its own transaction")
@@ -92,12 +93,12 @@ var (
 	ErrFenced = errors.New("sqlstore: the key has passed to another holder")
 )
 
-// Finding is what [Mark.Inspect] found.
-type Finding int
+// TxState is what [Mark.Inspect] found.
+type TxState int
 
 const (
 	// Unknown means that only a witness can tell.
-	Unknown Finding = iota
+	Unknown TxState = iota
 	// Unreachable is Unknown because the session did not answer at all.
 	Unreachable
 	// Uncommitted means that none of the effect's statements has been committed.
@@ -137,15 +138,16 @@ type savepointMark struct {
 }
 
 const (
-	setSavepoint     = "SAVEPOINT belay_mark"
-	releaseSavepoint = "RELEASE SAVEPOINT belay_mark"
+	setSavepoint      = "SAVEPOINT belay_mark"
+	releaseSavepoint  = "RELEASE SAVEPOINT belay_mark"
+	releaseCheckpoint = "RELEASE SAVEPOINT belay_effect"
 )
 
 func (m *savepointMark) Set() []driver.Statement { return []driver.Statement{plain(setSavepoint)} }
 
 func (m *savepointMark) Check() Step { return Step{} }
 
-func (m *savepointMark) Seal(_ Place, fence Fence) []Step {
+func (m *savepointMark) BeforeCommit(_ Place, fence Fence, _ bool) []Step {
 	steps := []Step{{plain(releaseSavepoint), func(_ int64, err error) error {
 		m.released = err == nil
 		if err != nil && !sqlerr.Is(err, sqlerr.Retryable) {
@@ -159,7 +161,7 @@ func (m *savepointMark) Seal(_ Place, fence Fence) []Step {
 	return steps
 }
 
-func (m *savepointMark) Inspect(ctx context.Context, tx driver.Executor) Finding {
+func (m *savepointMark) Inspect(ctx context.Context, tx driver.Executor) TxState {
 	if m.released {
 		return Uncommitted
 	}

@@ -3,6 +3,7 @@ package dialect
 import (
 	"context"
 	"database/sql"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"strings"
@@ -19,7 +20,36 @@ type mysql struct{}
 
 func (mysql) Name() string { return "mysql" }
 
-func (mysql) Traits() Traits { return Traits{Prepare: true, Schemas: true} }
+func (mysql) Traits() Traits { return Traits{Prepare: true, Schemas: true, IndexBuild: BuildOnline} }
+
+func (mysql) Snippets(names Names) Snippets {
+	schema := "DATABASE()"
+	if names.Schema != "" {
+		schema = "_utf8mb4 X'" + hex.EncodeToString([]byte(names.Schema)) + "'"
+	}
+	return Snippets{
+		Isolation: "SHOW SESSION VARIABLES WHERE Variable_name IN ('transaction_isolation', 'tx_isolation')",
+		WriteCounters: `SHOW SESSION STATUS WHERE Variable_name IN ('Com_insert', 'Com_insert_select', 'Com_update', 'Com_update_multi',
+			'Com_delete', 'Com_delete_multi', 'Com_replace', 'Com_replace_select', 'Com_load', 'Com_call_procedure')`,
+		HasStandby: "FALSE",
+
+		Tables:         "SELECT table_schema, table_name FROM information_schema.tables WHERE table_type = 'BASE TABLE' AND table_schema = DATABASE()",
+		KeysTable:      "information_schema.tables WHERE table_name = 'belay_idempotency' AND table_schema = " + schema,
+		LaneIndex:      "information_schema.statistics WHERE index_name = 'belay_outbox_lane' AND table_name = 'belay_outbox' AND table_schema = " + schema,
+		OutboxIdentity: "SELECT 0, 'main', CONCAT(COALESCE(" + schema + ", ''), ' on ', @@hostname, ':', @@port)",
+
+		// A statement that scans a table waits for each row that is not yet committed.
+		IndexHint:      " FORCE INDEX (%s)",
+		SeqHint:        " FORCE INDEX (PRIMARY)",
+		KeyHint:        " FORCE INDEX (PRIMARY)",
+		LettersInState: lettersInState,
+		// MariaDB ignores FORCE INDEX in a DELETE with a list, but not in one with a join.
+		DeleteOutboxRows: func(n int) string {
+			return "DELETE o FROM (SELECT ? AS seq" + strings.Repeat(" UNION ALL SELECT ?", n-1) +
+				") d STRAIGHT_JOIN belay_outbox o FORCE INDEX (PRIMARY) ON o.seq = d.seq"
+		},
+	}
+}
 
 func (mysql) Now() string {
 	return "(TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(3)) DIV 1000)"
@@ -74,12 +104,15 @@ func (mysql) NewMark(m Marking) Mark {
 	return mysqlMark{Marking: m}
 }
 
-// mysqlMark has three parts.
+// mysqlMark has four parts.
+//
+// A savepoint is the mark itself, since it goes when its transaction does. In a transaction that
+// claims a key, the checkpoint serves as that savepoint.
 //
 // The session is made read-only, which applies from its next transaction on. Once a statement
-// has ended the marked transaction, every later write fails, the fence included. The rollback
-// after a deadlock does not start that next transaction, so autocommit is turned off as well.
-// What the effect writes after a deadlock then stays uncommitted, and the store rolls it back.
+// has ended the marked transaction, later writes fail. That does not hold after a deadlock, after
+// AND CHAIN, or after BEGIN on Oracle's MySQL, so autocommit is turned off as well.
+// What the effect writes after those then stays uncommitted, and the store rolls it back.
 //
 // A row that the transaction writes tells a commit from a rollback. That is the key's row if
 // the transaction claims it. Otherwise it is a witness in belay_leases, under the complement
@@ -109,25 +142,40 @@ func (m mysqlMark) Set() []driver.Statement {
 		return set
 	}
 	life := (m.Lease + witnessLife).Milliseconds()
-	return append(set, driver.Statement{Query: m.Binder.Bind(insertWitness), Args: []any{^m.Token, life}})
+	return append(set, driver.Statement{Query: m.Binder.Bind(insertWitness), Args: []any{^m.Token, life}}, plain(setSavepoint))
 }
 
 func (mysqlMark) Check() Step { return Step{} }
 
-func (m mysqlMark) Seal(_ Place, fence Fence) []Step {
-	if m.Claims { // Nobody else can change a row that this transaction has locked.
-		return []Step{{fence.Statement, changes(fence.Rows, ErrUnmarked)}}
+func (m mysqlMark) BeforeCommit(_ Place, fence Fence, used bool) []Step {
+	if m.Claims {
+		// Nobody else can change a row that this transaction has locked.
+		complete := Step{fence.Statement, changes(fence.Rows, ErrUnmarked)}
+		if !used {
+			return []Step{complete}
+		}
+		return []Step{requireSavepoint(releaseCheckpoint), complete}
 	}
-	check := Step{driver.Statement{Query: m.Binder.Bind(deleteWitness), Args: []any{^m.Token}}, changes(1, ErrUnmarked)}
-	if fence.Query == "" {
-		return []Step{check}
+	// The fence comes before the witness is deleted, so that Overdue can always find the
+	// transaction by one of the two rows.
+	steps := []Step{requireSavepoint(releaseSavepoint)}
+	if fence.Query != "" {
+		steps = append(steps, Step{fence.Statement, changes(fence.Rows, ErrFenced)})
 	}
-	// The fence comes first, so that Overdue can find the transaction by its key's row once
-	// the witness has gone.
-	return []Step{{fence.Statement, changes(fence.Rows, ErrFenced)}, check}
+	removeWitness := driver.Statement{Query: m.Binder.Bind(deleteWitness), Args: []any{^m.Token}}
+	return append(steps, Step{removeWitness, changes(1, ErrUnmarked)})
 }
 
-// changes judges a write that must change that many rows, in a transaction that can write.
+func requireSavepoint(release string) Step {
+	return Step{plain(release), func(_ int64, err error) error {
+		if sqlerr.Is(err, sqlerr.NoSavepoint) {
+			return ErrUnmarked
+		}
+		return err
+	}}
+}
+
+// changes interprets a write that must change that many rows, in a transaction that can write.
 func changes(rows int64, otherwise error) func(int64, error) error {
 	return func(affected int64, err error) error {
 		switch {
@@ -143,7 +191,7 @@ func changes(rows int64, otherwise error) func(int64, error) error {
 // Inspect tries a write that matches no row. If the session has become read-only, one of the
 // effect's statements ended a transaction. The witness alone would miss that after a deadlock,
 // which takes the witness away and leaves the effect free to write and to commit.
-func (m mysqlMark) Inspect(ctx context.Context, tx driver.Executor) Finding {
+func (m mysqlMark) Inspect(ctx context.Context, tx driver.Executor) TxState {
 	_, err := tx.Exec(ctx, m.Binder.Bind("DELETE FROM belay_leases WHERE FALSE"))
 	if sqlerr.Is(err, sqlerr.ReadOnly) {
 		return Ended

@@ -21,7 +21,32 @@ func (postgres) Name() string { return "postgres" }
 // Traits leaves prepared statements to the driver. pgx keeps them by itself, unless it has
 // been told not to because of a pooler.
 func (postgres) Traits() Traits {
-	return Traits{Schemas: true, SearchPath: true, ReuseTokens: true, ShowsUnconfirmed: true}
+	return Traits{
+		Schemas: true, SearchPath: true, ReuseTokens: true, ShowsUnconfirmed: true,
+		ErrorsAbort: true, Arrays: true, IndexBuild: BuildConcurrently,
+	}
+}
+
+func (postgres) Snippets(Names) Snippets {
+	return Snippets{
+		Isolation:     "SELECT 'level', current_setting('transaction_isolation')",
+		LimitLockWait: "SET LOCAL lock_timeout = %d",
+		WriteCounters: "SELECT 'rows', CAST(COALESCE(SUM(n_tup_ins + n_tup_upd + n_tup_del), 0) AS bigint) FROM pg_catalog.pg_stat_xact_user_tables",
+		HasStandby:    hasStandby,
+
+		Tables: `SELECT table_schema, table_name FROM information_schema.tables
+			WHERE table_type = 'BASE TABLE' AND table_schema NOT IN ('pg_catalog', 'information_schema')`,
+		KeysTable: "pg_class WHERE oid = to_regclass('belay_idempotency')",
+		LaneIndex: "pg_index WHERE indexrelid = to_regclass('belay_outbox_lane') AND indisvalid",
+		OutboxIdentity: `SELECT 0, 'main', concat(current_database(), ' of cluster ', system_identifier,
+			', with table ', CAST(to_regclass('belay_outbox') AS oid)) FROM pg_control_system()`,
+
+		PlanByIndex: "SELECT set_config('enable_seqscan', 'off', true), set_config('enable_bitmapscan', 'off', true), " +
+			"set_config('enable_sort', 'off', true), set_config('jit', 'off', true)",
+		// With a range of states, only one index gives the order.
+		LettersInState:   "state BETWEEN '%[1]s' AND '%[1]s' ORDER BY state, seq",
+		DeleteOutboxRows: deleteOutboxRows,
+	}
 }
 
 func (postgres) Now() string {
@@ -130,7 +155,7 @@ func (postgres) NewMark(m Marking) Mark { return &postgresMark{Marking: m} }
 // that claims its key needs neither, because the key's row shows whether it was committed.
 type postgresMark struct {
 	Marking
-	cleared bool // whether Seal has found the mark, and removed it
+	cleared bool // whether BeforeCommit has found the mark, and removed it
 }
 
 func (m *postgresMark) tagEnd() string {
@@ -138,7 +163,7 @@ func (m *postgresMark) tagEnd() string {
 }
 
 // committed is the session's own value of belay.tx, which the local one hides. It outlasts
-// the transaction only if that is committed. Seal empties it before the store's own COMMIT.
+// the transaction only if that is committed. BeforeCommit empties it before the store's own COMMIT.
 func (m *postgresMark) committed() string { return "committed " + strconv.FormatInt(m.Token, 10) }
 
 func (m *postgresMark) Set() []driver.Statement {
@@ -179,11 +204,11 @@ const (
 		ELSE 'belay: the key has passed to another holder' END AS integer), ` + restoreRole + " FROM fenced"
 )
 
-// raises judges a statement that fails on purpose to mean verdict.
-func raises(verdict error) func(int64, error) error {
+// raises interprets a statement that fails on purpose to mean meaning.
+func raises(meaning error) func(int64, error) error {
 	return func(_ int64, err error) error {
 		if sqlerr.Is(err, sqlerr.BadCast) {
-			return verdict
+			return meaning
 		}
 		return err
 	}
@@ -191,7 +216,7 @@ func raises(verdict error) func(int64, error) error {
 
 func (*postgresMark) Check() Step { return Step{plain(requireMark), raises(ErrEnded)} }
 
-func (m *postgresMark) Seal(place Place, fence Fence) []Step {
+func (m *postgresMark) BeforeCommit(place Place, fence Fence, _ bool) []Step {
 	if fence.Query == "" {
 		return []Step{{plain(requireMark + clearMark), raises(ErrEnded)}}
 	}
@@ -208,7 +233,7 @@ func (m *postgresMark) Seal(place Place, fence Fence) []Step {
 	return []Step{check, {fence.Statement, raises(ErrFenced)}}
 }
 
-func (m *postgresMark) Inspect(ctx context.Context, tx driver.Executor) Finding {
+func (m *postgresMark) Inspect(ctx context.Context, tx driver.Executor) TxState {
 	if m.cleared {
 		return Uncommitted
 	}

@@ -20,6 +20,25 @@ func (sqlite) Name() string { return "sqlite" }
 
 func (sqlite) Traits() Traits { return Traits{SingleWriter: true, Prepare: true, Embedded: true} }
 
+func (sqlite) Snippets(Names) Snippets {
+	return Snippets{
+		Isolation:     "SELECT 'level', 'serializable'",
+		WriteCounters: "SELECT 'rows', total_changes()",
+		HasStandby:    "FALSE",
+
+		Tables:    "SELECT 'main', name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%'",
+		KeysTable: "sqlite_master WHERE name = 'belay_idempotency'",
+		LaneIndex: "sqlite_master WHERE name = 'belay_outbox_lane'",
+		// A SELECT would begin a read, and a transaction that has read cannot wait for the write lock.
+		OutboxIdentity: "PRAGMA database_list",
+
+		IndexHint:        " INDEXED BY %s",
+		SeqHint:          " NOT INDEXED",
+		LettersInState:   lettersInState,
+		DeleteOutboxRows: deleteOutboxRows,
+	}
+}
+
 func (sqlite) Now() string {
 	return "CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER)"
 }
@@ -86,7 +105,7 @@ func (m *sqliteMark) Set() []driver.Statement {
 	return []driver.Statement{plain(m.binder.Bind(takeWriteLock)), plain(setSavepoint)}
 }
 
-func (m *sqliteMark) Inspect(ctx context.Context, tx driver.Executor) Finding {
+func (m *sqliteMark) Inspect(ctx context.Context, tx driver.Executor) TxState {
 	if m.released {
 		return Uncommitted // What the hooks have seen since is the store's own COMMIT.
 	}
@@ -99,10 +118,10 @@ func (m *sqliteMark) Inspect(ctx context.Context, tx driver.Executor) Finding {
 	return m.savepointMark.Inspect(ctx, tx)
 }
 
-func (m *sqliteMark) Seal(place Place, fence Fence) []Step {
-	steps := m.savepointMark.Seal(place, fence)
-	checkSavepoint := steps[0].Judge
-	steps[0].Judge = func(affected int64, err error) error {
+func (m *sqliteMark) BeforeCommit(place Place, fence Fence, used bool) []Step {
+	steps := m.savepointMark.BeforeCommit(place, fence, used)
+	checkSavepoint := steps[0].Interpret
+	steps[0].Interpret = func(affected int64, err error) error {
 		err = checkSavepoint(affected, err)
 		if err == nil {
 			m.hooks.state.Store(idle) // The store's own COMMIT comes next, perhaps more than once.

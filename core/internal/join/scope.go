@@ -110,8 +110,7 @@ func (sc *Scope) run(ctx context.Context, k kind, do func(driver.Tx) error) erro
 	}
 
 	err = do(tx)
-	switch {
-	case err == nil:
+	if err == nil {
 		if k != reads {
 			s.noteChange(change{scope: sc})
 		}
@@ -119,8 +118,12 @@ func (sc *Scope) run(ctx context.Context, k kind, do func(driver.Tx) error) erro
 			return s.control(ctx, tx, "RELEASE SAVEPOINT belay_statement")
 		}
 		return nil
-	case ctx.Err() != nil, errors.Is(err, sqldriver.ErrBadConn), errors.Is(err, sql.ErrTxDone), s.effect.EndsTx(err):
-		// To cancel a statement, a driver closes its connection or interrupts its transaction.
+	}
+
+	// To cancel a statement, a driver closes its connection or interrupts its transaction.
+	txIsLost := ctx.Err() != nil || errors.Is(err, sqldriver.ErrBadConn) || errors.Is(err, sql.ErrTxDone) || s.effect.EndsTx(err)
+	switch {
+	case txIsLost:
 		return s.fail(err)
 	case errors.Is(err, driver.ErrResultTooLarge) && k != reads:
 		return s.refuse("the statement has run, but: %w", err)

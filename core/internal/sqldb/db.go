@@ -4,11 +4,15 @@
 // The methods of [DB] take portable SQL, as [dialect.Binder.Bind] describes it. A
 // [driver.Executor], such as DB.Pool, takes SQL that has been through [DB.Bind].
 //
-// [Tx] is an effect's transaction. The files of this package each keep one promise about it:
-// it waits a bounded time to begin (turns.go), it is known to be whole when it commits
-// (tx_end.go), it ends when its effect or its instance is stuck (tx_end.go, sweep.go), and its
-// commit has reached the synchronous standby (standby.go). Claims and renewals do not depend
-// on the pool having room (lane.go).
+// [Tx] is an effect's transaction. Each of these files keeps one promise about it:
+//
+//   - turns.go: it waits a bounded time to begin. A turn is the right to have one transaction open.
+//   - tx_commit.go and tx_rollback.go: it is known to be whole when it commits, and to have left
+//     nothing when it is rolled back. [dialect.Mark] says how.
+//   - tx_limit.go and sweep.go: it ends when its effect or its instance is stuck.
+//   - standby.go: its commit has reached the synchronous standby.
+//   - bypass.go and onlyconn.go: claims, renewals and the effect's own queries get a connection,
+//     however small or busy the pool is.
 package sqldb
 
 import (
@@ -48,6 +52,7 @@ type DB struct {
 	Pool    driver.Pool
 	Dialect dialect.Dialect
 	Traits  dialect.Traits
+	SQL     dialect.Snippets
 
 	// Callers counts the operations that are under way, each of which may want a connection.
 	Callers atomic.Int64
@@ -61,18 +66,18 @@ type DB struct {
 	turns    turns
 	deferred deferredRenewals
 
-	urgent, upkeep lane
-	open           openTransactions
-	sweeper        sweeper
-	standby        standby
+	urgent, renewals bypass
+	open             openTransactions
+	sweeper          sweeper
+	standby          standby
 }
 
 // New returns the database behind pool. It does not connect.
 func New(pool driver.Pool, d dialect.Dialect, c Config) *DB {
-	db := &DB{Config: c, Pool: pool, Dialect: d, Traits: d.Traits(), binder: &dialect.Binder{Dialect: d, Names: c.Names}}
+	db := &DB{Config: c, Pool: pool, Dialect: d, Traits: d.Traits(), SQL: d.Snippets(c.Names), binder: &dialect.Binder{Dialect: d, Names: c.Names}}
 	db.connector, _ = pool.(driver.Connector)
 	db.urgent.init(db)
-	db.upkeep.init(db)
+	db.renewals.init(db)
 	db.standby.probing = make(chan struct{}, 1)
 	if db.Traits.SingleWriter {
 		db.Isolation = sql.LevelDefault // One writer at a time is serializable.

@@ -99,7 +99,7 @@ func (c *pgxConn) sendBatch(ctx context.Context, steps []dialect.Step) (err erro
 		returned := next.Call(nil)
 		tag := returned[0].Interface().(interface{ RowsAffected() int64 })
 		stepErr, _ := reflect.TypeAssert[error](returned[1])
-		err = steps[i].Judge(tag.RowsAffected(), stepErr)
+		err = steps[i].Interpret(tag.RowsAffected(), stepErr)
 	}
 	closeErr := results.Interface().(interface{ Close() error }).Close()
 	if err != nil {

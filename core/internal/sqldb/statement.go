@@ -104,3 +104,12 @@ func (db *DB) WithConn(ctx context.Context, use func(driver.Executor) error) err
 	conn.Release()
 	return nil
 }
+
+// HasRow reports whether a bound query returns any row.
+func HasRow(ctx context.Context, x driver.Executor, query driver.Statement) (found bool, err error) {
+	err = x.Query(ctx, func(driver.Row) error {
+		found = true
+		return nil
+	}, query.Query, query.Args...)
+	return found, err
+}

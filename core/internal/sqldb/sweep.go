@@ -4,10 +4,10 @@ import (
 	"context"
 	"math/rand/v2"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
+	"github.com/belay/belay/core/internal/dialect"
 	"github.com/belay/belay/core/internal/safelog"
 	"github.com/belay/belay/core/sqlstore/driver"
 )
@@ -19,8 +19,8 @@ import (
 
 // sweeper keeps sweeps few.
 type sweeper struct {
-	mu               sync.Mutex // held during a sweep
-	swept, complaint time.Time
+	mu                   sync.Mutex // held during a sweep
+	swept, failureLogged time.Time
 }
 
 // sweepInterval is how long a claim or a transaction takes before it may be waiting for a lock.
@@ -55,10 +55,10 @@ func (db *DB) Sweep(ctx context.Context, key []byte) {
 	// A sweep can take the spare connection, so it must end in time for the next renewal.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), min(db.Timeout, max(db.Lease/3, time.Second)))
 	defer cancel()
-	_ = db.upkeep.withConn(ctx, func(conn driver.Conn) error { // If this fails, the next one may not.
+	_ = db.renewals.withConn(ctx, func(conn driver.Conn) error { // If this fails, the next one may not.
 		tokens, err := db.abandoned(ctx, conn, key)
 		for _, token := range tokens {
-			db.evict(ctx, conn, token)
+			db.terminate(ctx, conn, token)
 		}
 		return err
 	})
@@ -75,7 +75,7 @@ func (db *DB) abandoned(ctx context.Context, conn driver.Conn, key []byte) ([]in
 	for _, token := range tokens {
 		args = append(args, token)
 	}
-	renewed := "SELECT holder FROM belay_leases WHERE lease_until >= {now} - ? AND holder IN (?" + strings.Repeat(", ?", len(tokens)-1) + ")"
+	renewed := "SELECT holder FROM belay_leases WHERE lease_until >= {now} - ? AND holder IN " + dialect.Placeholders(len(tokens))
 	err = conn.Query(ctx, func(r driver.Row) error {
 		var alive int64
 		err := r.Scan(&alive)
@@ -88,13 +88,13 @@ func (db *DB) abandoned(ctx context.Context, conn driver.Conn, key []byte) ([]in
 	return tokens, nil
 }
 
-func (db *DB) evict(ctx context.Context, conn driver.Conn, token int64) {
+func (db *DB) terminate(ctx context.Context, conn driver.Conn, token int64) {
 	ended, err := db.Dialect.Terminate(ctx, conn, token)
 	switch {
 	case ended:
 		safelog.Logger(nil).WarnContext(ctx, "sqlstore: ended the transaction of an instance that had stopped renewing its lease")
-	case err != nil && ctx.Err() == nil && time.Since(db.sweeper.complaint) > time.Minute:
-		db.sweeper.complaint = time.Now()
+	case err != nil && ctx.Err() == nil && time.Since(db.sweeper.failureLogged) > time.Minute:
+		db.sweeper.failureLogged = time.Now()
 		safelog.Logger(nil).ErrorContext(ctx, "sqlstore: cannot end the transaction of an instance that has stopped renewing its lease; its locks stay", "error", err)
 	}
 }

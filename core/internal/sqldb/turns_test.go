@@ -102,7 +102,7 @@ func TestStatementsAndTransactionsAlternate(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var queue turns
 		queue.tryForStatement()
-		order := ""
+		var order []rune
 		for _, kind := range "TTss" {
 			go func() {
 				held := time.Duration(0)
@@ -112,15 +112,15 @@ func TestStatementsAndTransactionsAlternate(t *testing.T) {
 				} else {
 					_ = queue.forStatement(t.Context())
 				}
-				order += string(kind)
+				order = append(order, kind)
 				queue.give(1, held)
 			}()
 			synctest.Wait()
 		}
 		queue.give(1, 0)
 		synctest.Wait()
-		if order != "TssT" {
-			t.Errorf("the order is %s", order)
+		if string(order) != "TssT" {
+			t.Errorf("the order is %s", string(order))
 		}
 	})
 }

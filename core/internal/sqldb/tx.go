@@ -50,17 +50,17 @@ type Tx struct {
 	pgx      *pgxConn         // what is behind conn, if that is pgx through database/sql
 	driver   driver.Tx        // nil until BEGIN has been sent
 
-	turnBegan  time.Time // zero until the transaction is the caller's
-	stopUpkeep func()
-	stopWatch  func() // from watchOnlyConn
-	timeLimit  *time.Timer
+	turnBegan     time.Time // zero until the transaction is the caller's
+	stopHeartbeat func()
+	stopWatch     func() // from watchOnlyConn
+	timeLimit     *time.Timer
 
 	handedOut atomic.Bool // whether the effect has been given driver
 	undone    bool        // whether CommitClaim has discarded the effect's writes
 	ending    atomic.Int32
-	// overrun is closed once the time limit has ended it, with the result in overrunErr.
-	overrun    chan struct{}
-	overrunErr error
+	// timedOut is closed once the time limit has ended it, with the result in timeLimitErr.
+	timedOut     chan struct{}
+	timeLimitErr error
 	// lateResult, unless it is nil, has the result of a rollback that the time limit did not wait for.
 	lateResult <-chan rollbackResult
 }
@@ -91,7 +91,7 @@ func (db *DB) Begin(ctx context.Context, options TxOptions) (*Tx, error) {
 	}
 	t.turnBegan = turnBegan
 	if !options.TimeLimit.IsZero() {
-		t.overrun = make(chan struct{})
+		t.timedOut = make(chan struct{})
 		t.timeLimit = time.AfterFunc(time.Until(options.TimeLimit)+timelimit.Grace, func() { t.endAtTimeLimit(context.WithoutCancel(ctx)) })
 	}
 	return t, nil
@@ -138,10 +138,11 @@ func (db *DB) tryBegin(ctx context.Context, options TxOptions) (*Tx, error) {
 		t.pgx = pgxBehind(conn.conn, marking.DriverConn)
 	}
 	t.mark = db.Dialect.NewMark(marking)
-	t.stopUpkeep = t.keepUp(ctx)
+	t.stopHeartbeat = t.startHeartbeat(ctx)
 	t.stopWatch = t.watchOnlyConn(ctx)
 
-	won, err := true, t.setMark(ctx)
+	won := true
+	err := t.setMark(ctx)
 	if err == nil && options.Claim != nil {
 		var table int64
 		won, table, err = options.Claim(ctx, t)
@@ -166,7 +167,8 @@ func (t *Tx) connect(ctx context.Context) (err error) {
 	}
 	var session driver.Executor = db.Pool
 	if db.connector != nil {
-		if t.conn, err = db.connector.Conn(ctx); err != nil {
+		t.conn, err = db.connector.Conn(ctx)
+		if err != nil {
 			return err
 		}
 		session = t.conn
@@ -193,9 +195,9 @@ func (t *Tx) marking() dialect.Marking {
 	return m
 }
 
-// keepUp renews the transaction's lease once it has lasted a while, and sweeps in case that is
+// startHeartbeat renews the transaction's lease once it has lasted a while, and sweeps in case that is
 // because it waits for a lock.
-func (t *Tx) keepUp(ctx context.Context) (stop func()) {
+func (t *Tx) startHeartbeat(ctx context.Context) (stop func()) {
 	db := t.db
 	if !db.canSweep() {
 		return func() {}
@@ -240,9 +242,12 @@ func (t *Tx) begin(ctx context.Context) (err error) {
 func (t *Tx) Exec(ctx context.Context, query string, args ...any) (affected int64, err error) {
 	if t.driver == nil && t.pipeline != nil && len(args) == 0 {
 		t.driver, err = t.pipeline.BeginWith(ctx, t.db.Isolation, driver.Statement{Query: query}, nil)
-	} else if err = t.begin(ctx); err == nil {
-		affected, err = t.driver.Exec(ctx, query, args...)
+		return 0, t.db.Classified(err)
 	}
+	if err := t.begin(ctx); err != nil {
+		return 0, t.db.Classified(err)
+	}
+	affected, err = t.driver.Exec(ctx, query, args...)
 	return affected, t.db.Classified(err)
 }
 
@@ -250,10 +255,12 @@ func (t *Tx) Exec(ctx context.Context, query string, args ...any) (affected int6
 func (t *Tx) Query(ctx context.Context, each func(driver.Row) error, query string, args ...any) (err error) {
 	if t.driver == nil && t.pipeline != nil {
 		t.driver, err = t.pipeline.BeginWith(ctx, t.db.Isolation, driver.Statement{Query: query, Args: args}, each)
-	} else if err = t.begin(ctx); err == nil {
-		err = t.driver.Query(ctx, each, query, args...)
+		return t.db.Classified(err)
 	}
-	return t.db.Classified(err)
+	if err := t.begin(ctx); err != nil {
+		return t.db.Classified(err)
+	}
+	return t.db.Classified(t.driver.Query(ctx, each, query, args...))
 }
 
 // Bind is [DB.Bind] with the tables' schema spelt out, as the effect may change the search path.
@@ -275,7 +282,8 @@ func (t *Tx) HandOut(ctx context.Context) (driver.Tx, error) {
 	if t.handedOut.Load() {
 		return t.driver, nil
 	}
-	if checkpoint := t.mark.Checkpoint(); t.options.Claim != nil && checkpoint != "" {
+	checkpoint := t.mark.Checkpoint()
+	if t.options.Claim != nil && checkpoint != "" {
 		if _, err := t.Exec(ctx, checkpoint); err != nil {
 			return nil, err
 		}
@@ -286,36 +294,3 @@ func (t *Tx) HandOut(ctx context.Context) (driver.Tx, error) {
 
 // HandedOut reports whether the effect has been given the transaction.
 func (t *Tx) HandedOut() bool { return t.handedOut.Load() }
-
-// place is where a pool's sessions find Belay's tables.
-type place struct {
-	dialect.Place
-	binder *dialect.Binder
-}
-
-// locate returns the place of a table, and asks session the first time. With a search path, a
-// table of 0 can be another one on each connection, so it asks every time.
-func (db *DB) locate(ctx context.Context, session driver.Executor, table int64) (*place, error) {
-	varies := db.Traits.SearchPath && db.Names.Schema == ""
-	if !varies {
-		table = 0
-	}
-	if known, ok := db.places.Load(table); ok {
-		return known.(*place), nil
-	}
-	found, err := db.Dialect.Locate(ctx, session, db.binder)
-	if err != nil {
-		return nil, err
-	}
-	p := &place{Place: found, binder: db.binder}
-	if db.Traits.SearchPath && found.Table == 0 {
-		return p, nil // The tables have still to be created.
-	}
-	db.standby.noteConfigured(found.HasStandby)
-	if varies {
-		table = found.Table
-		p.binder = &dialect.Binder{Dialect: db.Dialect, Names: dialect.Names{Schema: found.Schema, Prefix: db.Names.Prefix}}
-	}
-	known, _ := db.places.LoadOrStore(table, p)
-	return known.(*place), nil
-}

@@ -68,7 +68,7 @@ func (db *DB) Renew(ctx context.Context, token int64, check func(driver.Executor
 
 func (db *DB) extend(ctx context.Context, token int64, check func(driver.Executor) error) error {
 	query := "INSERT INTO belay_leases (holder, lease_until) VALUES (?, {now} + ?)" + db.Dialect.OrUpdate("holder", "lease_until")
-	return db.upkeep.run(ctx, func(x driver.Executor) error {
+	return db.renewals.run(ctx, func(x driver.Executor) error {
 		_, err := x.Exec(ctx, db.Bind(query), token, Millis(db.Lease))
 		if err != nil || check == nil {
 			return err

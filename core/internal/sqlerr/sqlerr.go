@@ -30,6 +30,8 @@ const (
 	IndexExists
 	// Deadlock is a Retryable conflict for which the database gives up the whole transaction.
 	Deadlock
+	// NoSavepoint is MySQL's answer to a statement about a savepoint that has gone.
+	NoSavepoint
 )
 
 // Is reports whether err, or an error that it wraps, has any of the facts in c.
@@ -147,6 +149,8 @@ func mysqlClass(number uint64) Class {
 		return Passing
 	case 1061: // ER_DUP_KEYNAME
 		return IndexExists
+	case 1305: // ER_SP_DOES_NOT_EXIST
+		return NoSavepoint
 	case 1197: // ER_TRANS_CACHE_FULL: the transaction is too large for the binary log
 		return Rejected
 	}

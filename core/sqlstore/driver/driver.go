@@ -1,5 +1,15 @@
-// Package driver is what sqlstore needs from a connection pool. It is for packages
-// like pgxstore, which bring a pool that is not a [sql.DB]; programs have no use for it.
+// Package driver is what sqlstore needs from a connection pool. It is only for the authors of
+// adapters like pgxstore, which bring a pool that is not a [sql.DB]. Programs have no use for it.
+//
+// An adapter implements [Pool], and gives it to sqlstore.NewWithDriver. That is enough to run
+// effects. The store finds each further ability by a type assertion:
+//
+//   - A pool that is also a [Connector] can migrate, renews leases while the pool is full, and has
+//     its stuck transactions ended.
+//   - A [Conn] that is also a [Pipeliner] saves round trips.
+//   - A pool that is also a [Listener] wakes the relay of another process.
+//
+// [Joined] goes the other way: the store implements it, so that an adapter can offer its own Join.
 //
 // A driver only translates. It runs the queries as they are, does not retry, and
 // returns the database's errors so that they can be unwrapped.

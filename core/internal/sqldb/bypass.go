@@ -9,12 +9,12 @@ import (
 	"github.com/belay/belay/core/sqlstore/driver"
 )
 
-// lane runs statements that must not wait for the program's own queries, however slow those
+// bypass runs statements that must not wait for the program's own queries, however slow those
 // are. It uses the pool, but if that stays full for a short while, it opens one spare connection
 // beyond the pool's limit, and closes it as soon as nobody is waiting for it.
 //
-// A DB has two lanes, so that a claim which waits for a row cannot hold up a renewal.
-type lane struct {
+// A DB has two bypasses, so that a claim which waits for a row cannot hold up a renewal.
+type bypass struct {
 	db *DB
 	// turn is held by the caller that uses spare, which is nil while it is closed.
 	turn  chan struct{}
@@ -24,14 +24,14 @@ type lane struct {
 	callers int // that hold turn or wait for it
 }
 
-func (l *lane) init(db *DB) {
-	l.db = db
-	l.turn = make(chan struct{}, 1)
+func (b *bypass) init(db *DB) {
+	b.db = db
+	b.turn = make(chan struct{}, 1)
 }
 
 // Exec implements [driver.Executor].
-func (l *lane) Exec(ctx context.Context, query string, args ...any) (affected int64, err error) {
-	err = l.run(ctx, func(x driver.Executor) (err error) {
+func (b *bypass) Exec(ctx context.Context, query string, args ...any) (affected int64, err error) {
+	err = b.run(ctx, func(x driver.Executor) (err error) {
 		affected, err = x.Exec(ctx, query, args...)
 		return err
 	})
@@ -39,18 +39,19 @@ func (l *lane) Exec(ctx context.Context, query string, args ...any) (affected in
 }
 
 // Query implements [driver.Executor].
-func (l *lane) Query(ctx context.Context, each func(driver.Row) error, query string, args ...any) error {
-	return l.run(ctx, func(x driver.Executor) error { return x.Query(ctx, each, query, args...) })
+func (b *bypass) Query(ctx context.Context, each func(driver.Row) error, query string, args ...any) error {
+	return b.run(ctx, func(x driver.Executor) error { return x.Query(ctx, each, query, args...) })
 }
 
 // run calls use with the pool itself if that has room for every caller, since only there are
 // statements prepared. Otherwise it calls use with one connection.
-func (l *lane) run(ctx context.Context, use func(driver.Executor) error) error {
-	db := l.db
-	if !db.canOpenSpare() || db.connector.InUse()+int(db.Callers.Load()) < db.poolSize() {
+func (b *bypass) run(ctx context.Context, use func(driver.Executor) error) error {
+	db := b.db
+	poolWillDo := !db.canOpenSpare() || db.connector.InUse()+int(db.Callers.Load()) < db.poolSize()
+	if poolWillDo {
 		return db.Classified(use(db.Pool))
 	}
-	return db.Classified(l.withConn(ctx, func(conn driver.Conn) error { return use(conn) }))
+	return db.Classified(b.withConn(ctx, func(conn driver.Conn) error { return use(conn) }))
 }
 
 // canOpenSpare is false for an embedded database with one connection, which may be the whole
@@ -60,14 +61,14 @@ func (db *DB) canOpenSpare() bool {
 	return db.connector != nil && size > 0 && (size > 1 || !db.Traits.Embedded)
 }
 
-// errNoConn means that a lane has waited long enough for a connection of one kind.
+// errNoConn means that a bypass has waited long enough for a connection of one kind.
 var errNoConn = errors.New("no connection is free")
 
 // withConn tries the pool and the spare connection in turn, until it gets one of them.
-func (l *lane) withConn(ctx context.Context, use func(driver.Conn) error) error {
-	patience := min(max(l.db.Lease/10, 10*time.Millisecond), 250*time.Millisecond)
+func (b *bypass) withConn(ctx context.Context, use func(driver.Conn) error) error {
+	patience := min(max(b.db.Lease/10, 10*time.Millisecond), 250*time.Millisecond)
 	for {
-		conn, err := l.pooled(ctx, patience)
+		conn, err := b.pooled(ctx, patience)
 		if err == nil {
 			defer conn.Release()
 			return use(conn)
@@ -75,15 +76,15 @@ func (l *lane) withConn(ctx context.Context, use func(driver.Conn) error) error 
 		if !errors.Is(err, errNoConn) {
 			return err
 		}
-		if err := l.withSpare(ctx, patience, use); !errors.Is(err, errNoConn) {
+		if err := b.withSpare(ctx, patience, use); !errors.Is(err, errNoConn) {
 			return err
 		}
 	}
 }
 
 // pooled takes a connection from the pool, unless the pool is full after patience.
-func (l *lane) pooled(ctx context.Context, patience time.Duration) (driver.Conn, error) {
-	db := l.db
+func (b *bypass) pooled(ctx context.Context, patience time.Duration) (driver.Conn, error) {
+	db := b.db
 	if !db.canOpenSpare() {
 		return db.connector.Conn(ctx)
 	}
@@ -102,43 +103,43 @@ func (l *lane) pooled(ctx context.Context, patience time.Duration) (driver.Conn,
 	return conn, err
 }
 
-func (l *lane) withSpare(ctx context.Context, patience time.Duration, use func(driver.Conn) error) error {
-	l.mu.Lock()
-	l.callers++
-	l.mu.Unlock()
-	defer l.leave()
+func (b *bypass) withSpare(ctx context.Context, patience time.Duration, use func(driver.Conn) error) error {
+	b.mu.Lock()
+	b.callers++
+	b.mu.Unlock()
+	defer b.leave()
 	select {
-	case l.turn <- struct{}{}:
-		defer func() { <-l.turn }()
+	case b.turn <- struct{}{}:
+		defer func() { <-b.turn }()
 	case <-time.After(patience):
 		return errNoConn
 	case <-ctx.Done():
 		return ctx.Err()
 	}
 
-	if l.spare == nil {
-		spare, err := l.db.connector.SpareConn(ctx)
+	if b.spare == nil {
+		spare, err := b.db.connector.SpareConn(ctx)
 		if err != nil {
 			return errNoConn // The server may have no room, and the pool may soon have some.
 		}
-		l.spare = spare
+		b.spare = spare
 	}
-	err := use(l.spare)
+	err := use(b.spare)
 	if err != nil { // The connection may be broken.
-		l.spare.Release()
-		l.spare = nil
+		b.spare.Release()
+		b.spare = nil
 	}
 	return err
 }
 
 // leave closes the spare connection behind its last caller.
-func (l *lane) leave() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.callers--
-	if l.callers == 0 && l.spare != nil {
-		l.spare.Release()
-		l.spare = nil
+func (b *bypass) leave() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.callers--
+	if b.callers == 0 && b.spare != nil {
+		b.spare.Release()
+		b.spare = nil
 	}
 }
 
