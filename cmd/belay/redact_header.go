@@ -19,25 +19,61 @@ type header struct {
 	delimiter byte
 	names     []string
 	columns   []redact.Field
-	filled    int // how many names are not empty
+	filled    int // how many cells read as names
+	odd       int // how many read as data or as part of a log's line
 }
 
-// parseHeader returns r as a header, if each of its cells could be a column's name.
-func parseHeader(redactor *redact.Redactor, r row, delimiter byte) (header, bool) {
+// parseHeader reads r as a header.
+func parseHeader(redactor *redact.Redactor, r row, delimiter byte) header {
 	const maxNameLen = 128
 	h := header{delimiter: delimiter}
 	for i := range r.width() {
 		name := strings.TrimSpace(r.value(i))
-		if len(name) > maxNameLen || strings.ContainsAny(name, "={}@") || strings.Contains(name, ": ") {
-			return header{}, false
-		}
-		if name != "" {
+		column := columnField(redactor, name)
+		withoutNote, _, _ := strings.Cut(name, "(")
+		switch {
+		case len(withoutNote) > maxNameLen || strings.ContainsAny(withoutNote, "={}@") || strings.Contains(withoutNote, ": "):
+			h.odd++
+		case name != "":
 			h.filled++
 		}
 		h.names = append(h.names, name)
-		h.columns = append(h.columns, columnField(redactor, name))
+		h.columns = append(h.columns, column)
 	}
-	return h, h.filled > 0
+	return h
+}
+
+// isPlausible reports whether the row could be a header. In a file that is known to be a
+// table, a few odd names, such as the questions of a survey, do not rule that out.
+func (h header) isPlausible(isTable bool) bool {
+	return h.filled > 0 && (h.odd == 0 || isTable && 2*h.odd <= h.filled)
+}
+
+// hasNumber reports whether a cell is a number or a date, as few names are.
+func (h header) hasNumber() bool {
+	return slices.ContainsFunc(h.names, func(name string) bool {
+		return name != "" && strings.Trim(name, "0123456789.,:/- ") == ""
+	})
+}
+
+// isRowUnder reports whether h is a row of data under a full row of names, and only
+// happens to have a cell such as "token". A title can be as wide as the table too, but
+// then it has a date or a number and the header has none.
+func (h header) isRowUnder(previous header) bool {
+	hasSameShape := previous.filled > 2 && previous.filled == len(h.names) && previous.delimiter == h.delimiter
+	return hasSameShape && (h.hasNumber() || !previous.hasNumber())
+}
+
+// isLogLine reports whether the row begins as the line of a log does, or has its
+// sensitive words only in sentences.
+func (h header) isLogLine() bool {
+	for i, column := range h.columns {
+		isSensitive := column.Sensitive() || strings.EqualFold(h.names[i], "value")
+		if isSensitive && !isLogText(h.names[i]) {
+			return isLogText(h.names[0])
+		}
+	}
+	return true
 }
 
 // columnField reads a column's name as people write it: "API key (billing)".
@@ -115,8 +151,7 @@ func (p *preamble) readLine() error {
 		return err
 	}
 	p.unread, p.count = r.text, p.count+len(r.lines)
-	// Under a full row of names, this is a row of data that happens to say "token".
-	isData := p.previous.filled > 2 && p.previous.filled == len(h.names) && p.previous.delimiter == h.delimiter
+	isData := h.isRowUnder(p.previous)
 	p.notUTF8 = p.notUTF8 || h.filled > 1 && !isData && !utf8.ValidString(r.text)
 	switch {
 	case isData:
@@ -138,7 +173,7 @@ func (p *preamble) beginsTable(h header, r row) bool {
 		return h.filled > 1 || len(r.cells) == 1 && !p.isTitle()
 	}
 	hasComposePrefix := h.delimiter == '|' && strings.Contains(r.text, " | ")
-	return h.filled > 1 && !hasComposePrefix && !slices.ContainsFunc(h.names, isLogText) && p.nextLineHas(h.delimiter)
+	return h.filled > 1 && !hasComposePrefix && !h.isLogLine() && p.rowFollows(h.delimiter)
 }
 
 // isLogText reports whether a cell reads as part of a log's line, such as a time or a sentence,
@@ -154,9 +189,10 @@ func isLogText(cell string) bool {
 	return len(words) > maxWords || !unicode.IsLetter(first) || strings.ContainsAny(withoutNote, ":[")
 }
 
-// nextLineHas reports whether the next line that is not empty has the delimiter. It reads no
-// further than that, since a log's next line may be a long time coming.
-func (p *preamble) nextLineHas(delimiter byte) bool {
+// rowFollows reports whether the next line that is not empty has the delimiter, or begins with
+// a quoted cell, which can go on in later lines. It reads no further than that, since a log's
+// next line may be a long time coming.
+func (p *preamble) rowFollows(delimiter byte) bool {
 	var next []string
 	defer func() { p.lines.unread(next...) }()
 	for len(next) < maxPreambleLines {
@@ -165,7 +201,7 @@ func (p *preamble) nextLineHas(delimiter byte) bool {
 			next = append(next, line)
 		}
 		if err != nil || strings.TrimSpace(line) != "" {
-			return strings.IndexByte(line, delimiter) >= 0
+			return strings.IndexByte(line, delimiter) >= 0 || strings.HasPrefix(line, `"`)
 		}
 	}
 	return false
@@ -208,11 +244,12 @@ func (p *preamble) bestHeader(line string) (header, row, error) {
 			}
 			p.lines.unread(r.lines[1:]...)
 		}
-		if h, ok := parseHeader(p.redactor, r, delimiter); ok && h.filled > best.filled {
+		h := parseHeader(p.redactor, r, delimiter)
+		if h.isPlausible(p.isTable) && h.filled > best.filled {
 			best, bestRow = h, r
 		}
 	}
-	p.lines.returned = p.lines.returned[:len(p.lines.returned)-(len(bestRow.lines)-1)]
+	p.lines.discard(len(bestRow.lines) - 1)
 	return best, bestRow, nil
 }
 

@@ -58,6 +58,9 @@ func (r *lineReader) unread(lines ...string) {
 	}
 }
 
+// discard drops the next n lines, which must have been given to unread.
+func (r *lineReader) discard(n int) { r.returned = r.returned[:len(r.returned)-n] }
+
 // rest returns all that has not been read.
 func (r *lineReader) rest() io.Reader {
 	var returned strings.Builder

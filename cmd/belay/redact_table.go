@@ -39,6 +39,9 @@ type table struct {
 	line      int // the number of the last line that was read
 	// afterGap is set after an empty row, where another table can begin.
 	afterGap bool
+	// alsoSensitive has the columns of a row that may have been another header. They
+	// take effect after that row.
+	alsoSensitive []redact.Field
 }
 
 // errNotATable means that the first row under a supposed header is no row.
@@ -74,11 +77,25 @@ func (t *table) redact(emit func(text string, line int) error) error {
 		}
 		t.line += len(r.lines)
 		t.afterGap = r.width() == 0
+		t.header.addSensitive(t.alsoSensitive)
+		t.alsoSensitive = nil
+	}
+}
+
+// addSensitive makes a column sensitive if the one at its place in others is.
+func (h header) addSensitive(others []redact.Field) {
+	for i, other := range others[:min(len(others), len(h.columns))] {
+		if other.Sensitive() && !h.columns[i].Sensitive() {
+			h.columns[i] = other
+		}
 	}
 }
 
 // takeHeader reports whether r is a header: the same one again, or that of
 // another table further down.
+//
+// A row of data can read like a header too. If it has the old header's width, nothing
+// tells the two apart, so the sensitive columns of both readings are masked from there on.
 func (t *table) takeHeader(r row) bool {
 	old := t.header
 	if r.width() == 0 || r.value(0) != old.names[0] && !t.afterGap {
@@ -87,13 +104,18 @@ func (t *table) takeHeader(r row) bool {
 	for _, delimiter := range []byte(delimiters) {
 		candidate := row{text: r.text}
 		candidate.cells, _ = splitRow(r.text, delimiter, true)
-		h, ok := parseHeader(t.redactor, candidate, delimiter)
-		// A row of data can read like a header too, but it has the old one's width.
+		h := parseHeader(t.redactor, candidate, delimiter)
+		if h.filled < 2 {
+			continue
+		}
+		mayBeAnother := t.afterGap && h.isPlausible(false) && h.hasSecrets()
 		hasOtherWidth := len(candidate.cells) != len(old.names) && len(h.names) != len(old.names)
-		isAnother := h.hasSecrets() && t.afterGap && hasOtherWidth
-		if ok && h.filled > 1 && (isAnother || slices.Equal(h.names, old.names)) {
+		switch {
+		case slices.Equal(h.names, old.names), mayBeAnother && hasOtherWidth:
 			t.header = h
 			return true
+		case mayBeAnother && delimiter == old.delimiter && !h.hasNumber():
+			t.alsoSensitive = h.columns
 		}
 	}
 	return false
@@ -167,7 +189,8 @@ func (j *redaction) redactTable(name string, text io.Reader, isTable bool) error
 	t := table{redactor: j.redactor, lines: lines, header: *above.header, confirmed: isTable, line: above.count}
 	j.fired = nil
 	err := t.redact(func(text string, line int) error {
-		if err := j.emitRow(out, name, text, line); err != nil || lines.in.Buffered() > 0 {
+		err := j.emitRow(out, name, text, line)
+		if err != nil || lines.in.Buffered() > 0 {
 			return err
 		}
 		return out.Flush() // The next row may be long in coming.
