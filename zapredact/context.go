@@ -26,7 +26,8 @@ func (c contextField) MarshalLogObject(enc zapcore.ObjectEncoder) error {
 }
 
 func (s *scope) include(c contextField) {
-	s.record, s.group = s.record.For(c.ctx), s.group.For(c.ctx)
+	s.record = s.record.For(c.ctx)
+	s.group = s.group.For(c.ctx)
 }
 
 // with returns s with the secrets of any contexts among fields. It does not change s:

@@ -110,7 +110,8 @@ func (e *encoder) current() *encoder {
 func (e *encoder) Clone() zapcore.Encoder {
 	e = e.current()
 	clone := newEncoder(e.next.Clone(), e.scope)
-	clone.root, clone.bound = e.root, slices.Clip(e.bound)
+	clone.root = e.root
+	clone.bound = slices.Clip(e.bound)
 	return clone
 }
 

@@ -82,7 +82,8 @@ func (r *recorder) relateElements(elements []zapcore.Field) {
 	masked, changed := r.frame.scope.group.Strings(texts)
 	for i := 0; changed && i < len(elements); i++ {
 		if masked[i] != texts[i] {
-			elements[i], r.frame.changed = zap.String("", masked[i]), true
+			elements[i] = zap.String("", masked[i])
+			r.frame.changed = true
 		}
 	}
 }
@@ -114,7 +115,8 @@ func (s *scope) marshaler(named redact.Field, f *zapcore.Field, r *recorder) boo
 	}
 	if err != nil {
 		if text, changed := s.record.WrittenBy(f.Interface).Text(err.Error()); changed {
-			err, inner.changed = errors.New(text), true
+			err = errors.New(text)
+			inner.changed = true
 		}
 	}
 	switch {

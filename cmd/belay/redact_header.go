@@ -150,7 +150,8 @@ func (p *preamble) readLine() error {
 	if err != nil {
 		return err
 	}
-	p.unread, p.count = r.text, p.count+len(r.lines)
+	p.unread = r.text
+	p.count += len(r.lines)
 	isData := h.isRowUnder(p.previous)
 	p.notUTF8 = p.notUTF8 || h.filled > 1 && !isData && !utf8.ValidString(r.text)
 	switch {

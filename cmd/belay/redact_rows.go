@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 )
 
@@ -53,8 +54,8 @@ func (r *lineReader) atLineFeed() bool {
 
 // unread makes lines the next ones to be read.
 func (r *lineReader) unread(lines ...string) {
-	for i := len(lines) - 1; i >= 0; i-- {
-		r.returned = append(r.returned, lines[i])
+	for _, line := range slices.Backward(lines) {
+		r.returned = append(r.returned, line)
 	}
 }
 
@@ -64,8 +65,8 @@ func (r *lineReader) discard(n int) { r.returned = r.returned[:len(r.returned)-n
 // rest returns all that has not been read.
 func (r *lineReader) rest() io.Reader {
 	var returned strings.Builder
-	for i := len(r.returned) - 1; i >= 0; i-- {
-		returned.WriteString(r.returned[i])
+	for _, line := range slices.Backward(r.returned) {
+		returned.WriteString(line)
 	}
 	return io.MultiReader(strings.NewReader(returned.String()), r.in)
 }
@@ -117,7 +118,8 @@ func (r *lineReader) readRow(first string, delimiter byte) (row, error) {
 		} else if err != nil {
 			return row{}, err
 		}
-		lines, size = append(lines, line), size+len(line)
+		lines = append(lines, line)
+		size += len(line)
 		if strings.Contains(strings.ReplaceAll(line, `""`, ""), `"`) {
 			attempts++
 			text = strings.Join(lines, "")

@@ -49,7 +49,9 @@ type chunk struct {
 }
 
 func (c *chunk) redact(r *Redactor, stream *scan.Stream, report, last bool) {
-	c.stream, c.findings, stream.Line = stream, c.findings[:0], 0
+	c.stream = stream
+	c.findings = c.findings[:0]
+	stream.Line = 0
 	if report {
 		stream.Found = func(d scan.Detector, line int) { c.findings = append(c.findings, Finding{line, r.names[d]}) }
 	}
@@ -113,7 +115,9 @@ func (p *pipeline) read(src io.Reader) error {
 		if end == 0 || err != nil {
 			end = n
 		}
-		rest, c.in, c.stream = append(rest[:0], in[end:n]...), in[:end], nil
+		rest = append(rest[:0], in[end:n]...)
+		c.in = in[:end]
+		c.stream = nil
 		endsLine := end > 0 && in[end-1] == '\n'
 		if startsLine && endsLine {
 			stream := follower.Fork()

@@ -184,7 +184,11 @@ func (c *hintCollector) collectWrapped(err any, tag typeplan.Tag) {
 func (c *hintCollector) collect(v reflect.Value, p *typeplan.Plan, tag typeplan.Tag, hops int) {
 	holdsInterfaces := p.HoldsInterfaces && hops <= 1 || p.Kind == reflect.Pointer && hops == 0 && p.Elem.HoldsInterfaces
 	mayHoldHints := tag != typeplan.None || p.Declares || holdsInterfaces
-	if !mayHoldHints || p.Inert && p.Kind == reflect.Struct || isNil(v) || !c.enter() {
+	isOpaque := p.Inert && p.Kind == reflect.Struct // a time or a Secret
+	if !mayHoldHints || isOpaque || isNil(v) {
+		return
+	}
+	if !c.enter() {
 		return
 	}
 	switch p.Kind {

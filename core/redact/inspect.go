@@ -16,7 +16,8 @@ import (
 // screenedClean can clear the value without encoding it. That spares a wrapper the
 // work of an encoding whose result it would throw away.
 func (w *walk) inspect(f Field, value any, screen bool) *patch {
-	w.screen, w.screening = w.screen[:0], screen && !f.r.engine.HasPatterns()
+	w.screen = w.screen[:0]
+	w.screening = screen && !f.r.engine.HasPatterns()
 	if !f.class.Is(keys.Plain) {
 		w.note(f.name, ':')
 	}

@@ -116,9 +116,11 @@ var cleanIsFree = func() func(string) string {
 	w := redact.NewWriter(io.Discard, r)
 	return func(in string) string {
 		fired = false
-		if out := r.String(in); fired {
+		out := r.String(in)
+		if fired {
 			return ""
-		} else if out != in {
+		}
+		if out != in {
 			return fmt.Sprintf("nothing fired, yet it became %q", out)
 		}
 		const pooled = 8 << 10 // Memory for much longer records is not kept.

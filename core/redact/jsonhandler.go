@@ -108,7 +108,8 @@ func (h *jsonHandler) with(b jsonBinding) *jsonHandler {
 		with.bound += ","
 	}
 	with.bound += h.unopened + b.members
-	with.opened, with.unopened = len(h.groups), ""
+	with.opened = len(h.groups)
+	with.unopened = ""
 	return &with
 }
 

@@ -107,7 +107,8 @@ func sameAsSlog(r *redact.Redactor, seed uint64, text string) string {
 	opts := m.options()
 	ours, theirs := r.JSONHandler(&got, opts), slog.Handler(slog.NewJSONHandler(&want, opts))
 	for range m.IntN(5) {
-		if name, attrs := m.key(), m.attrs(0); m.IntN(2) == 0 {
+		name, attrs := m.key(), m.attrs(0)
+		if m.IntN(2) == 0 {
 			ours, theirs = ours.WithGroup(name), theirs.WithGroup(name)
 		} else {
 			ours, theirs = ours.WithAttrs(attrs), theirs.WithAttrs(attrs)

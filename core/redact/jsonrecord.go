@@ -38,7 +38,10 @@ func borrowRecord(replace func([]string, slog.Attr) slog.Attr) *jsonRecord {
 }
 
 func (j *jsonRecord) release() {
-	j.buf, j.replace, j.groups, j.inGroups = j.buf[:0], nil, j.groups[:0], false
+	j.buf = j.buf[:0]
+	j.replace = nil
+	j.groups = j.groups[:0]
+	j.inGroups = false
 	j.unscanned.reset()
 	if cap(j.buf) <= maxPooled {
 		jsonRecords.Put(j)
@@ -47,7 +50,8 @@ func (j *jsonRecord) release() {
 
 func (j *jsonRecord) enterGroups(names []string) {
 	if j.replace != nil {
-		j.groups, j.inGroups = append(j.groups, names...), true
+		j.groups = append(j.groups, names...)
+		j.inGroups = true
 	}
 }
 

@@ -18,7 +18,9 @@ func (c *clock) append(dst []byte, t time.Time) []byte {
 		if year := t.Year(); year < 0 || year > 9999 {
 			return append(dst, `"!ERROR:time.Time year outside of range [0,9999]"`...)
 		}
-		c.second, c.location, c.text = t.Unix(), t.Location(), t.AppendFormat(c.text[:0], time.RFC3339)
+		c.second = t.Unix()
+		c.location = t.Location()
+		c.text = t.AppendFormat(c.text[:0], time.RFC3339)
 	}
 	const zoneStart = len("2006-01-02T15:04:05")
 	dst = append(append(dst, '"'), c.text[:zoneStart]...)

@@ -110,7 +110,8 @@ func WithPattern(name Detector, expr string) Option {
 		if err != nil {
 			return fmt.Errorf("WithPattern %q: %w", name, err)
 		}
-		c.Patterns, c.names = append(c.Patterns, p), append(c.names, name)
+		c.Patterns = append(c.Patterns, p)
+		c.names = append(c.names, name)
 		return nil
 	}
 }
@@ -150,8 +151,9 @@ func detectorSet(detectors []Detector) (scan.Detectors, error) {
 // no quote, backslash, percent sign or surrounding space.
 func WithMask(mask string) Option {
 	return func(c *config) error {
-		if mask == "" || len(mask) > maxMaskLen || !utf8.ValidString(mask) || mask != strings.TrimSpace(mask) ||
-			strings.ContainsFunc(mask, func(r rune) bool { return !unicode.IsPrint(r) || strings.ContainsRune("\"'`\\%", r) }) {
+		needsEscape := func(r rune) bool { return !unicode.IsPrint(r) || strings.ContainsRune("\"'`\\%", r) }
+		isPlainText := utf8.ValidString(mask) && mask == strings.TrimSpace(mask) && !strings.ContainsFunc(mask, needsEscape)
+		if mask == "" || len(mask) > maxMaskLen || !isPlainText {
 			return fmt.Errorf("WithMask: %q is not 1 to %d bytes of printable text with no quote, backslash, percent sign or surrounding space", mask, maxMaskLen)
 		}
 		c.Mask = mask
@@ -184,7 +186,10 @@ func WithHook(hook func(Detector)) Option {
 			return errors.New("WithHook: the hook is nil")
 		}
 		if earlier := c.hook; earlier != nil {
-			c.hook = func(d Detector) { earlier(d); hook(d) }
+			c.hook = func(d Detector) {
+				earlier(d)
+				hook(d)
+			}
 		} else {
 			c.hook = hook
 		}

@@ -66,7 +66,8 @@ func TestEachDetectorReportsItselfAndCanBeSwitchedOff(t *testing.T) {
 	for _, d := range redact.Detectors() {
 		fired = nil
 		in := examples[d]
-		if all.String(in); !slices.Equal(fired, []redact.Detector{d}) {
+		all.String(in)
+		if !slices.Equal(fired, []redact.Detector{d}) {
 			t.Errorf("%s: the hook was given %v", d, fired)
 		}
 		if got := must(redact.WithDetectors(redact.Detectors()...), redact.WithoutDetectors(d)).String(in); got != in {

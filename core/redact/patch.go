@@ -142,7 +142,8 @@ func (p *patch) applyToElements(dst []byte, in *jsonbytes.Reader) []byte {
 	for i := 0; in.More(); i++ {
 		dst = jsonbytes.AppendSeparator(dst)
 		if len(children) > 0 && children[0].index == i {
-			dst, children = children[0].apply(dst, in), children[1:]
+			dst = children[0].apply(dst, in)
+			children = children[1:]
 		} else {
 			dst = append(dst, in.Next()...)
 		}

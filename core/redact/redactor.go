@@ -94,8 +94,12 @@ func (r *Redactor) append(dst []byte, name string, value []byte) ([]byte, bool) 
 func (r *Redactor) appendMembers(dst []byte, s string, members []valueset.Span) []byte {
 	copied := 0
 	for _, m := range members {
-		quoted := s[m.Start-1 : m.End+1]
-		dst = append(append(dst, s[copied:m.Start]...), r.replace(DetectKey, jsonbytes.Unquote(quoted))...)
+		value := s[m.Start:m.End]
+		if r.engine.Pseudonymous() { // A pseudonym does not depend on the escaping.
+			value = jsonbytes.Unquote(s[m.Start-1 : m.End+1])
+		}
+		dst = append(dst, s[copied:m.Start]...)
+		dst = append(dst, r.replace(DetectKey, value)...)
 		copied = m.End
 	}
 	return append(dst, s[copied:]...)

@@ -23,7 +23,8 @@ type Screen struct {
 // Begin readies a zero Screen for the children of parent.
 func (s *Screen) Begin(parent Field) {
 	if !parent.class.Is(keys.Sensitive | keys.Lead) {
-		s.r, s.values = parent.r, parent.r.hasValues()
+		s.r = parent.r
+		s.values = parent.r.hasValues()
 	}
 }
 
@@ -43,7 +44,9 @@ func (s *Screen) Text(i int, name, text string) {
 			return
 		}
 		copy(s.texts[s.used:end], text)
-		s.texts[end], s.ends[i], s.used = '\n', uint16(end+1), end+1
+		s.texts[end] = '\n'
+		s.ends[i] = uint16(end + 1)
+		s.used = end + 1
 	}
 	s.cleared |= 1 << i
 }

@@ -84,7 +84,8 @@ func (f Field) Strings(list []string) ([]string, bool) {
 	out, changed := list, false
 	set := func(i int, text string) {
 		if !changed {
-			out, changed = slices.Clone(list), true
+			out = slices.Clone(list)
+			changed = true
 		}
 		out[i] = text
 	}

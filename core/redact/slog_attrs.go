@@ -61,7 +61,8 @@ func (f Field) attrs(attrs []slog.Attr, forms Form, depth int) ([]slog.Attr, boo
 			continue
 		}
 		if !copied {
-			out, copied = slices.Clone(attrs), true
+			out = slices.Clone(attrs)
+			copied = true
 		}
 		out[i] = a
 	}

@@ -52,7 +52,8 @@ func (f Field) formatted(v reflect.Value) (string, bool) {
 	p := f.r.plans.Of(v.Type())
 	prefix := ""
 	if p.Kind == reflect.Pointer && p.Methods&typeplan.Printer == 0 && hasMembers(p.Elem.Kind) {
-		v, prefix = v.Elem(), "&"
+		v = v.Elem()
+		prefix = "&"
 	}
 	w.out = w.out[:0]
 	w.write(f, v)
@@ -98,7 +99,9 @@ func (w *textWalk) write(f Field, v reflect.Value) int {
 		kind, w.changed = finishedNode, true
 	}
 	node := &w.nodes[index]
-	node.kind, node.text, node.next = kind, text, len(w.nodes)
+	node.kind = kind
+	node.text = text
+	node.next = len(w.nodes)
 	return index
 }
 
@@ -122,7 +125,8 @@ func (w *textWalk) writeContents(f Field, v reflect.Value, p *typeplan.Plan) (_ 
 		text = "0"
 	case p.Methods&typeplan.Printer != 0 && v.CanInterface():
 		text, masked := f.declaredText(v, func() string { return printed(v.Interface()) })
-		w.out, w.changed = jsonbytes.AppendExact(w.out, text), w.changed || masked
+		w.out = jsonbytes.AppendExact(w.out, text)
+		w.changed = w.changed || masked
 		return finishedNode, ""
 	case p.Kind == reflect.String || p.Bytes:
 		text, _ = scalarText(v)

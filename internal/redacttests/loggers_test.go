@@ -85,7 +85,8 @@ func zapLogger(name string, json, with, asCore bool) logger {
 		if redacted && asCore {
 			core = zapredact.NewCore(core, nil)
 		}
-		if log := zap.New(core).Sugar(); with {
+		log := zap.New(core).Sugar()
+		if with {
 			log.With(key, value).Info(message)
 		} else {
 			log.Infow(message, key, value)

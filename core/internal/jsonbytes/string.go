@@ -98,7 +98,8 @@ func appendEscaped(dst []byte, s string, exact bool) []byte {
 				continue
 			}
 			plain := bits.TrailingZeros64(marks) / 8
-			dst, i = dst[:len(dst)-8+plain], i+plain
+			dst = dst[:len(dst)-8+plain]
+			i += plain
 		}
 		switch c := s[i]; {
 		case c >= utf8.RuneSelf:
@@ -164,7 +165,8 @@ func Unquote(raw string) string {
 			return string(text)
 		}
 		r, width := unescape(escape)
-		text, content = utf8.AppendRune(text, r), escape[width:]
+		text = utf8.AppendRune(text, r)
+		content = escape[width:]
 	}
 }
 

@@ -48,7 +48,9 @@ func New(names Names) (*Classifier, error) {
 		for name := range strings.SplitSeq(group.phrases, ",") {
 			name, glued := strings.CutPrefix(strings.TrimSpace(name), "*")
 			p := newPhrase(name, group.class)
-			p.glued, p.qualifiable, p.notAfter = glued, group.qualifiable, notAfterOf[name]
+			p.glued = glued
+			p.qualifiable = group.qualifiable
+			p.notAfter = notAfterOf[name]
 			p.anchor.First = p.anchor.First && !glued
 			c.add(p, name)
 		}

@@ -62,7 +62,8 @@ func newPhrase(name string, class Class) phrase {
 	// In a script with no letter case each letter is a word, and one letter is
 	// far too common to look for.
 	if strings.ContainsFunc(name, func(r rune) bool { return kindOf(r) == caseless }) {
-		p.anchor, p.lead = Anchor{Word: longestRun(name)}, ""
+		p.anchor = Anchor{Word: longestRun(name)}
+		p.lead = ""
 	}
 	return p
 }

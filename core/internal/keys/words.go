@@ -88,7 +88,9 @@ func (w *words) read(name string) {
 			prevAt = w.n
 			w.n += utf8.EncodeRune(w.text[w.n:], folded)
 		}
-		prev, beforePrev, prevASCII = kind, prev, ascii
+		prevASCII = ascii
+		beforePrev = prev
+		prev = kind
 	}
 }
 

@@ -69,7 +69,8 @@ func (j *jsonParser[F]) readByte(c byte) {
 		}
 		j.field = j.innermost().field
 	case ',':
-		j.field, j.isName = j.innermost().field, j.innermost().isObject
+		j.field = j.innermost().field
+		j.isName = j.innermost().isObject
 	case ':':
 		j.isName = false
 	}
@@ -98,7 +99,8 @@ func (j *jsonParser[F]) readString(p []byte) []byte {
 	j.escaped = (backslashes%2 == 1) != continuesRun
 	closes := hasQuote && !j.escaped
 	if hasQuote && j.escaped {
-		content, j.escaped = p[:len(content)+1], false
+		content = p[:len(content)+1]
+		j.escaped = false
 	}
 	if j.isName || j.field.Sensitive() {
 		j.text = appendLimited(j.text, content)

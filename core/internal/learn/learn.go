@@ -155,7 +155,8 @@ func (u *undecided[F]) write(p []byte) {
 		if len(p) == 0 {
 			return
 		}
-		u.chosen, u.decided = u.choose(p[0]), true
+		u.chosen = u.choose(p[0])
+		u.decided = true
 	}
 	if u.chosen != nil {
 		u.chosen.write(p)

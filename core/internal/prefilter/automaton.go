@@ -78,7 +78,8 @@ func describe(triggers []Trigger, parity int) (profiles []profile, parts []pairs
 			part := newPairs(t.at(2*lane-parity), t.at(2*lane+1-parity))
 			if _, ok := numbers[lane][part]; !ok {
 				numbers[lane][part] = len(parts)
-				parts, shares = append(parts, part), append(shares, part.share())
+				parts = append(parts, part)
+				shares = append(shares, part.share())
 			}
 			p[lane] = numbers[lane][part]
 		}

@@ -54,7 +54,8 @@ func assignBuckets(profiles []profile, share []float64, n int) []int {
 	}
 	order, alone := make([]int, len(profiles)), make([]float64, len(profiles))
 	for i, p := range profiles {
-		order[i], alone[i] = i, buckets[0].cost(p, share)
+		order[i] = i
+		alone[i] = buckets[0].cost(p, share)
 	}
 	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(alone[b], alone[a]) })
 

@@ -149,7 +149,7 @@ func (l *line) readChineseSentence(start, end int) {
 		}
 		if f, ok := separator(s, i); ok {
 			if linked { // 密码为：x. With no link it is an ordinary field.
-				f.class, f.start, f.end = class, start, i
+				f.setName(class, start, i)
 				l.fieldValue(f)
 			}
 			return
@@ -177,7 +177,8 @@ func (l *line) chineseValue(name string, class keyClass, start int, linked bool)
 	isChosenWord = isChosenWord || linked && isEnclosed && class.Is(keys.Chosen) && !isChineseProse(text, 0)
 	isIDNumber := class.Is(keys.Grouped) && countDigits(text) >= 15
 	// A card number keeps its last four digits, which the card matcher sees to.
-	if class.Is(keys.Grouped) && len(text) >= 13 && all(text, digit) && isCard(text) && l.on.Has(Card) {
+	isCardNumber := len(text) >= minCardDigits && all(text, digit) && isCard(text)
+	if isCardNumber && class.Is(keys.Grouped) && l.on.Has(Card) {
 		return
 	}
 	if isChosenWord || isIDNumber || isValueWord(name, text, class, linked) {

@@ -31,7 +31,7 @@ var commands = []command{
 	{name: "valkey-cli", flags: []string{"-a"}},
 	{name: "mongo", flags: []string{"-p"}},
 	{name: "sqlcmd", flags: []string{"-P"}},
-	{name: "mosquitto_", flags: []string{"-P"}},
+	{name: "mosquitto_", flags: []string{"-P"}}, //nolint:misspell // The MQTT broker is spelled so.
 	{name: "ldapsearch", flags: []string{"-w"}},
 	{name: "login", flags: []string{"-p"}, subcommand: true}, // docker, podman, helm, az, oc and others
 }

@@ -39,7 +39,8 @@ func (l *line) maskAs(start, end int, d Detector, quotes uint8) {
 	}
 	e := edit{start: l.base + start, end: l.base + end, quotes: quotes, detector: d}
 	if l.Pseudonymous() {
-		e.kind, e.textStart = pseudonym, len(l.texts)
+		e.kind = pseudonym
+		e.textStart = len(l.texts)
 		l.texts = l.appendPseudonym(l.texts, value)
 		e.textEnd = len(l.texts)
 	}

@@ -9,6 +9,9 @@
 // scans the result as a text of its own, and maps the edits back (view.go).
 // An edit inside a string therefore never damages what is around the string.
 //
+// The matchers are written with a few helpers over classes of bytes (chars.go). Reading
+// outside a text gives a zero byte, which counts as space, so they need no bounds checks.
+//
 // Most secrets are found by their name. When a separator joins the name to a
 // value, the two are a field (key.go, value.go). Otherwise the name is a mention,
 // and small readers look for its value further away: in the same object, the

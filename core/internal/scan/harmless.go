@@ -146,7 +146,8 @@ func isFilePath(text string) bool {
 		parts++
 	}
 	extension := strings.LastIndexByte(text, '.') + 1
-	return parts >= 2 && hasRoot || parts >= 1 && extension > 1 && fileExtensions.has(text[extension:])
+	hasExtension := parts >= 1 && extension > 1 && fileExtensions.has(text[extension:])
+	return hasExtension || parts >= 2 && hasRoot
 }
 
 // scopeActions follow a resource's name in an OAuth scope: secrets:read.

@@ -136,7 +136,8 @@ func onlyJSON(s string) bool {
 		case afterScalar:
 			return false
 		case c == '"':
-			i, afterScalar = nextQuote(s, i+1, '"')+1, true
+			i = nextQuote(s, i+1, '"') + 1
+			afterScalar = true
 		case end > i:
 			i, afterScalar = end, true
 		default:

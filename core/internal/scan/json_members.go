@@ -16,7 +16,7 @@ import (
 func (e *Engine) SecretMembers(dst []valueset.Span, s string, first Hit, local *valueset.Few) ([]valueset.Span, bool) {
 	const simple = keys.Secret | keys.Plain
 	const deciding = simple | keys.Counted | keys.Vague | keys.Lead
-	if first.tags == 0 || len(e.patterns) > 0 || !strings.HasPrefix(s, `{"`) {
+	if first.tags&tagKey == 0 || len(e.patterns) > 0 || !strings.HasPrefix(s, `{"`) {
 		return dst, false
 	}
 	for p, tags := first.pos, first.tags; tags != 0; {

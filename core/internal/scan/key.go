@@ -39,6 +39,12 @@ type field struct {
 	paired bool
 }
 
+// setName completes a field that separator has returned.
+func (f *field) setName(class keyClass, start, end int) {
+	f.class = class
+	f.start, f.end = start, end
+}
+
 // keyTriggers returns a trigger for each word that the vocabulary is found by.
 func keyTriggers(e *Engine) []trigger {
 	endsWord, gap := set(lowercase).Not(), set(alnum).Not()
@@ -254,7 +260,7 @@ func (l *line) key(p int) (readTo int) {
 func (l *line) name(class keyClass, start, end int) {
 	s := l.s
 	if f, ok := separator(s, end); ok {
-		f.class, f.start, f.end = class, start, end
+		f.setName(class, start, end)
 		l.fieldValue(f)
 		return
 	}
@@ -330,7 +336,8 @@ func separator(s string, i int) (f field, ok bool) {
 	case c == ':' && next != ':' && !begins(s, sep, "://"):
 		sep, f.colon = sep+1, true
 	case begins(s, sep, wideColon):
-		sep, f.colon = sep+len(wideColon), true
+		sep += len(wideColon)
+		f.colon = true
 	case begins(s, sep, wideEquals):
 		sep += len(wideEquals)
 	default:
@@ -359,7 +366,7 @@ func (l *line) quotedKey(name string, str quoted) {
 		return
 	}
 	if f, ok := separator(s, str.end+1); ok {
-		f.class, f.start, f.end = class, str.start, str.end
+		f.setName(class, str.start, str.end)
 		l.fieldValue(f)
 		return
 	}

@@ -91,9 +91,13 @@ func (l *line) reset(sc *Scanner, in scope, text string, start, end int) {
 		}
 	}
 	l.Scanner, l.scope = sc, in
-	l.s, l.text, l.offset = s, text, start
+	l.s = s
+	l.text = text
+	l.offset = start
 	l.ending = min(end+1, len(text)) - start - len(s)
-	l.cursor, l.memo, l.readTo = cursor{}, memo{}, [maxMatchers]int32{}
+	l.cursor = cursor{}
+	l.memo = memo{}
+	l.readTo = [maxMatchers]int32{}
 	l.pendingCarry.kind, l.earlierArguments = closed, sc.arguments.count
 }
 

@@ -144,7 +144,8 @@ func (l *line) pairElement(class keyClass, state listState, start, end int) {
 	var isValue bool
 	switch {
 	case state == afterFlag:
-		isValue, detector = at(text, 0) != '-' && !class.Is(keys.Phone), Command
+		isValue = at(text, 0) != '-' && !class.Is(keys.Phone)
+		detector = Command
 	case class.Is(keys.Phone):
 		isValue = countDigits(text) >= minLocalDigits && !has(text, letter)
 	case state == inPair:

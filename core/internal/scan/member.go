@@ -58,7 +58,8 @@ func leadingMember(s string, i int) (member, bool) {
 	start, end := i, skipAtMost(s, i, 4*keys.MaxLen, nameChar|slash)
 	after := end
 	if q := at(s, i); is(q, quote) {
-		start, end = i+1, nextQuote(s, i+1, q)
+		start = i + 1
+		end = nextQuote(s, i+1, q)
 		after = end + 1
 	}
 	sep := skipAtMost(s, min(after, len(s)), maxGap, blank)

@@ -105,7 +105,8 @@ func (l *line) pairMember(m member, class keyClass) (end int) {
 	l.cursor, l.carry.kind = cursor{}, closed
 	isJSON := l.s[m.sep] == ':' && m.inQuotes(l.s) && l.jsonValue(m.sep+1, class)
 	if f, ok := separator(l.s, m.end); ok && !isJSON {
-		f.class, f.start, f.end, f.paired = class, m.start, m.end, true
+		f.setName(class, m.start, m.end)
+		f.paired = true
 		l.fieldValue(f)
 	}
 	if l.carry.kind != closed {

@@ -141,7 +141,8 @@ func (l *line) maskBodyLines(open *carry, from, to int) (found bool) {
 		isLast := !isFull && len(text)%4 == 0 && open.lead == leadAt(s, i) && endsText && at(s, end+1) != ':'
 		if (isFull || isLast) && numberEnd(text, 0) < len(text) && !isAbsent(text) {
 			l.mask(i, end, PrivateKey)
-			open.lead, found = leadAt(s, i), true
+			open.lead = leadAt(s, i)
+			found = true
 		}
 		i = end
 	}

@@ -52,7 +52,8 @@ func (l *line) redisCommand(name string, from, to int) (readTo int) {
 		for arg, ok := args.next(); ok && arg.start < len(l.s); arg, ok = args.next() {
 			sign, _, width := unit(l.s, arg.start, escapes) // JSON can escape the sign.
 			if width == 0 {
-				sign, width = rune(l.s[arg.start]), 1
+				sign = rune(l.s[arg.start])
+				width = 1
 			}
 			if strings.ContainsRune("><#!", sign) && arg.start+width < arg.end {
 				l.maskRedisArgument(span{arg.start + width, arg.end})
@@ -110,7 +111,8 @@ func (l *line) redisAuth(args *argumentList, name string, from int) {
 	isShouted := name == "AUTH" && count == 1 && !more && all(text, alnum) && has(text, lowercase)
 	isSecret = isSecret || (isUnanswered || isShouted) && !isEnglish(text)
 	isMonitored := args.quoted && begins(s, from-len("] "), `] "`) && !more // [0 10.0.0.7:51234] "auth" "..."
-	if isAnswered || isInHello || isMonitored || ends && !startsSentence && isSecret {
+	isSurelyCommand := isAnswered || isInHello || isMonitored
+	if isSurelyCommand || ends && !startsSentence && isSecret {
 		l.maskRedisArgument(password)
 	}
 }

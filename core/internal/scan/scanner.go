@@ -221,7 +221,8 @@ func (sc *Scanner) scanLines(text string, in scope, first Hit) {
 		}
 		end := index(text, start, '\n')
 		if end < hit {
-			start, end = start+strings.LastIndexByte(text[start:hit], '\n')+1, index(text, hit, '\n')
+			start += strings.LastIndexByte(text[start:hit], '\n') + 1
+			end = index(text, hit, '\n')
 		}
 		l := sc.enter(in, text, start, end)
 		l.scan(hit-start, tags)

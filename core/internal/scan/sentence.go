@@ -70,7 +70,8 @@ func valueInSentence(s string, name, i int, class keyClass) (start, end int, ok 
 		start += len(closing)
 		end, ok = enclosedEnd(s, start, closing)
 	} else {
-		end, ok = sentenceWordEnd(s, start), true
+		end = sentenceWordEnd(s, start)
+		ok = true
 	}
 	return start, end, ok && isValueWord(s[name:i], s[start:end], class, linked)
 }
@@ -101,7 +102,8 @@ func skipLinkWords(s string, i int) (start int, linked bool) {
 		} else if !is(at(s, end), blank) {
 			return start, linked
 		}
-		start, linked = skipAtMost(s, end, 4, blank), true
+		start = skipAtMost(s, end, 4, blank)
+		linked = true
 	}
 	return start, linked
 }
@@ -168,7 +170,8 @@ func isValueWord(name, text string, class keyClass, linked bool) bool {
 	case digits == len(text) && class.Is(keys.Code):
 		return digits >= 4 && digits <= 8
 	case digits == len(text):
-		return class.Is(keys.Chosen|keys.Grouped) && !namesResource(name) && (digits >= 6 || linked && digits >= 4)
+		isLongEnough := digits >= 6 || linked && digits >= 4
+		return isLongEnough && class.Is(keys.Chosen|keys.Grouped) && !namesResource(name)
 	case !LooksLikeSecret(text) || oneOf(text[0], "-/<{[(") || isFieldOrCall(text):
 		return false
 	case text[0] == '*' && (has(text, dot) || at(text, 1) == '*'): // a Go type, or stars that hide a value

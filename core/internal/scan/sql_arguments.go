@@ -119,7 +119,10 @@ func (l *line) placeholder(class keyClass, name string, i int) bool {
 	isSameName := strings.EqualFold(term, name[strings.LastIndexByte(name, '.')+1:])
 	isParameter := start == i+1 && term != "" && all(term, letter|underscore)
 	isOtherColumn := dot > 0 && all(term, lowercase|underscore) && has(term, underscore) && l.Keys.Class(term).Is(keys.Sensitive)
-	return (isSameName || isParameter || isOtherColumn) && l.inStatement(i) || isSameName && start == i+1
+	if isSameName && start == i+1 { // :password needs no more evidence.
+		return true
+	}
+	return (isSameName || isParameter || isOtherColumn) && l.inStatement(i)
 }
 
 // isNamedPlaceholder reports whether Python's %(name)s or MyBatis's #{name} is at s[i].
@@ -224,7 +227,8 @@ func (l *line) pairArguments() {
 		}
 		limit := len(s)
 		if begins(s, list, `"[`) {
-			list, limit = list+1, nextQuote(s, list+1, '"')
+			limit = nextQuote(s, list+1, '"')
+			list++
 		}
 		if is(at(s, list), opener) && l.maskEnd(s, list) == list && list < limit {
 			i = l.pairArgumentList(list, limit)
@@ -264,7 +268,8 @@ func (l *line) pairArgumentList(open, limit int) int {
 	end := bareListEnd(s, open)
 	hasQuotes := is(at(s, first), quote) || strings.Contains(s[open:end], `,"`) || strings.Contains(s[open:end], ", '") || strings.Contains(s[open:end], `, "`)
 	if !inString && (hasQuotes || l.isJSON()) {
-		next, end = commaElementEnd, new(brackets).read(s, open)
+		next = commaElementEnd
+		end = new(brackets).read(s, open)
 		if end-1 > open && is(s[end-1], closer) {
 			end--
 		}

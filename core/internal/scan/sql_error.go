@@ -75,7 +75,8 @@ func (l *line) duplicateEntry(p int) (readTo int) {
 	s := l.s
 	name, opening := p+len(forKey), "entry '"
 	if begins(s, p, forColumn) {
-		name, opening = p+len(forColumn), "value: '"
+		name = p + len(forColumn)
+		opening = "value: '"
 	} else if !begins(s, p, forKey) {
 		return p
 	}

@@ -120,7 +120,8 @@ func (st *Stream) lines(dst []byte, text string, lazy bool) (_ []byte, unchanged
 		}
 		end := index(text, start, '\n') + 1
 		for end <= hit {
-			start, end = end, index(text, end, '\n')+1
+			start = end
+			end = index(text, end, '\n') + 1
 		}
 		s, wasOpen := text[start:end], sc.open.carry.kind
 		var dirty bool

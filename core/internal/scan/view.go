@@ -186,7 +186,8 @@ func (l *line) decodesToNothing(p int) bool {
 	start, end := previousQuote(l.s, p)+1, nextQuote(l.s, p, '"')
 	text := l.decodeText(l.s[start:end], escapes|percents)
 	_, tags := l.next(text, 0)
-	l.trial.end, l.trial.clean = end, tags == 0 && !l.Known(text, l.Local)
+	l.trial.end = end
+	l.trial.clean = tags == 0 && !l.Known(text, l.Local)
 	return l.trial.clean
 }
 
@@ -312,7 +313,9 @@ type offsetMapper struct {
 func (m *offsetMapper) findUnit(from int) {
 	var buf [utf8.UTFMax]byte
 	pos, width, meaning := nextUnit(&buf, m.raw, from, m.enc)
-	m.pos, m.rawWidth, m.decodedWidth = pos, width, len(meaning)
+	m.pos = pos
+	m.rawWidth = width
+	m.decodedWidth = len(meaning)
 }
 
 // toRaw maps the start or the end of an edit. One that lies inside a unit moves outwards.

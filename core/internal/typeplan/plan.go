@@ -174,7 +174,8 @@ func (b *builder) plan(t reflect.Type) *Plan {
 	if p.Kind == reflect.Interface {
 		return p
 	}
-	p.Methods, p.AddressMethods = methodsOf(t), methodsOf(reflect.PointerTo(t))
+	p.Methods = methodsOf(t)
+	p.AddressMethods = methodsOf(reflect.PointerTo(t))
 	if p.Kind == reflect.Pointer {
 		p.AddressMethods = 0
 	}
@@ -205,7 +206,8 @@ func (b *builder) planContents(p *Plan) bool {
 		p.HoldsInterfaces = p.Elem.HoldsInterfaces
 		return p.Bytes || p.Elem.NeedsWalk
 	case reflect.Map:
-		p.Key, p.Elem = b.plan(p.Type.Key()), b.plan(p.Type.Elem())
+		p.Key = b.plan(p.Type.Key())
+		p.Elem = b.plan(p.Type.Elem())
 		// A key can begin a sensitive name that a member ends, as in card.number.
 		return p.Elem.NeedsWalk || p.Elem.hasMembers()
 	default:

@@ -1,4 +1,12 @@
-// Package valueset finds known values in text.
+// Package valueset finds known secrets in text.
+//
+// There are two kinds of set. A [Set] holds the secrets of a whole program. It can have
+// many, so it builds an index whose cost does not grow with their number (index.go). A
+// [Few] holds the secrets of one request. It is built for every request, so it has only
+// a small filter in front of a plain search (few.go).
+//
+// Both read only a sample of a few bytes in each stride of the text. The stride is
+// shorter than the shortest secret, so one sample must fall inside any secret that is there.
 package valueset
 
 import (

@@ -76,5 +76,5 @@ func reported(s scanner, texts []string, show bool) int {
 }
 
 func goEnv(name string) string {
-	return strings.TrimSpace(string(bench.Must(exec.Command("go", "env", name).Output()))) //nolint:gosec,noctx // The callers give fixed names.
+	return strings.TrimSpace(string(bench.Must(exec.Command("go", "env", name).Output()))) //nolint:noctx // The command ends at once.
 }

@@ -32,7 +32,7 @@ func harmlessTexts(logs string) []textSet {
 	}
 	var lines []string
 	for _, name := range bench.Must(filepath.Glob(filepath.Join(logs, "*.log"))) {
-		text := string(bench.Must(os.ReadFile(name))) //nolint:gosec // Whoever runs the benchmark chooses the folder.
+		text := string(bench.Must(os.ReadFile(name)))
 		lines = slices.AppendSeq(lines, strings.Lines(text))
 	}
 	return append(sets, textSet{"log lines", lines})

@@ -104,7 +104,8 @@ func zerologEntries(e record.Entry) []bench.Entry {
 func withoutHooks(log func()) func() {
 	marshalValue, marshalError := zerolog.InterfaceMarshalFunc, zerolog.ErrorMarshalFunc
 	return func() {
-		zerolog.InterfaceMarshalFunc, zerolog.ErrorMarshalFunc = plainJSON, func(err error) any { return err }
+		zerolog.InterfaceMarshalFunc = plainJSON
+		zerolog.ErrorMarshalFunc = func(err error) any { return err }
 		log()
 		zerolog.InterfaceMarshalFunc, zerolog.ErrorMarshalFunc = marshalValue, marshalError
 	}
@@ -134,7 +135,8 @@ func (r row) mean() float64 { return math.Exp(r.logSum / float64(r.entries)) }
 func (s *summary) add(adapter, entry string, ratio float64) {
 	i := slices.IndexFunc(s.rows, func(r row) bool { return r.adapter == adapter })
 	if i < 0 {
-		i, s.rows = len(s.rows), append(s.rows, row{adapter: adapter})
+		i = len(s.rows)
+		s.rows = append(s.rows, row{adapter: adapter})
 	}
 	r := &s.rows[i]
 	r.entries++

@@ -64,4 +64,3 @@ func recordTables(kind string, r record.Request) []bench.Table {
 		}},
 	}
 }
-
