@@ -42,8 +42,9 @@ test:
 test-slow:
 	@$(TEST) $(filter $(SLOW),$(TESTED))
 
+# The detector makes the tests so much slower that more packages at once could starve a lease.
 race:
-	@$(TEST) -race $(QUICK) $(filter $(SLOW_RACED),$(TESTED))
+	@$(TEST) -race -p 2 $(QUICK) $(filter $(SLOW_RACED),$(TESTED))
 
 # Redaction depends on how encoding/json and log/slog behave, which differs between releases of Go.
 test-next-go:

@@ -53,7 +53,7 @@ func Consume(ctx context.Context, c *idempotent.Consumer, js jetstream.JetStream
 	if c.Name() == "" {
 		return errors.New("nats: the consumer needs a name: see idempotent.WithName")
 	}
-	s := &source{consumer: c, js: js, durable: durable}
+	s := &source{consumer: c, js: js, durable: durable, streamConfig: new(jetstream.StreamConfig)}
 	for _, opt := range opts {
 		opt(s)
 	}
@@ -72,11 +72,11 @@ type source struct {
 	subjectKeys, unordered bool
 
 	// These are set as it starts.
-	config       jetstream.ConsumerConfig
+	config       *jetstream.ConsumerConfig
 	clustered    bool
 	streamName   string
-	stream       jetstream.Stream       // nil if there is no order to keep, and it cannot be read
-	streamConfig jetstream.StreamConfig // zero if stream is nil
+	stream       jetstream.Stream        // nil if there is no order to keep, and it cannot be read
+	streamConfig *jetstream.StreamConfig // empty if stream is nil
 }
 
 // sourceKey finds the source in the context of a message.
@@ -92,7 +92,7 @@ func (s *source) consume(ctx context.Context) error {
 		return fmt.Errorf("the consumer %q %w", info.Name, err)
 	}
 	s.clustered = s.clustered || info.Cluster != nil && len(info.Cluster.Replicas) > 0
-	s.config = info.Config
+	s.config = new(info.Config)
 	s.streamName = info.Stream
 	s.consumer = s.consumer.ForSource("nats " + info.Stream + " " + info.Name)
 
@@ -134,7 +134,7 @@ func (s *source) openStream(ctx context.Context) error {
 	// A direct get can be answered by a replica that lags, and would then skip a message.
 	stream.CachedInfo().Config.AllowDirect = false
 	s.stream = stream
-	s.streamConfig = stream.CachedInfo().Config
+	s.streamConfig = new(stream.CachedInfo().Config)
 	return nil
 }
 

@@ -144,7 +144,7 @@ func (s *source) wouldDelete(subject string) bool {
 	matches := func(filter string) bool { return subjectMatches(filter, subject) }
 	return s.streamConfig.Retention == jetstream.WorkQueuePolicy &&
 		slices.ContainsFunc(s.streamConfig.Subjects, matches) &&
-		slices.ContainsFunc(filtersOf(s.config), matches)
+		slices.ContainsFunc(filtersOf(*s.config), matches)
 }
 
 func subjectMatches(filter, subject string) bool {

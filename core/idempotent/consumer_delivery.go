@@ -172,7 +172,7 @@ func (r *run) delay(d *delivery, cause error) {
 func (r *run) giveUp(d *delivery, step MessageStep, last error) {
 	cause := &MessageError{Consumer: r.name, Key: d.key, Attempts: d.attempts, Err: last, source: r.subscription}
 	if step != MessageParked { // An earlier error could hide that the letter is only parked.
-		cause.earlier = d.earlier
+		cause.earlier = new(d.earlier)
 	}
 	if r.deadLetter == nil {
 		r.finish(d, MessageReturned, fmt.Errorf("idempotent: a message failed, and the consumer has nowhere to put dead letters: %w", cause))

@@ -204,6 +204,8 @@ func (r *rig) want(id, steps string) {
 // order for its key.
 func (r *rig) wantOnceInOrder(n int) {
 	r.t.Helper()
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	seen, last := make(map[string]bool), make(map[string]int64)
 	for _, m := range r.effects {
 		if seen[m.ID] || m.Key != "" && m.Offset < last[m.Key] {

@@ -50,8 +50,9 @@ type MessageError struct {
 	// Err is the last failure, or [ErrParked].
 	Err error
 
-	// earlier has the failures before the last, oldest first, up to maxEarlierErrors.
-	earlier []error
+	// earlier has the failures before the last, oldest first, up to maxEarlierErrors. It is
+	// behind a pointer, which can be nil, so that programs can compare two MessageErrors.
+	earlier *[]error
 	// source names the subscription that delivered the message, if that is known.
 	source string
 }
@@ -72,7 +73,7 @@ func (e *MessageError) Unwrap() error { return e.Err }
 
 // Is reports whether an earlier attempt failed with target.
 func (e *MessageError) Is(target error) bool {
-	return slices.ContainsFunc(e.earlier, func(err error) bool { return errors.Is(err, target) })
+	return slices.ContainsFunc(e.earlierErrors(), func(err error) bool { return errors.Is(err, target) })
 }
 
 // As finds the latest failure that matches target.
@@ -80,12 +81,19 @@ func (e *MessageError) As(target any) bool {
 	if errors.As(e.Err, target) {
 		return true
 	}
-	for _, err := range slices.Backward(e.earlier) {
+	for _, err := range slices.Backward(e.earlierErrors()) {
 		if errors.As(err, target) {
 			return true
 		}
 	}
 	return false
+}
+
+func (e *MessageError) earlierErrors() []error {
+	if e.earlier == nil {
+		return nil
+	}
+	return *e.earlier
 }
 
 // Summary is [MessageError.Error] for storing: redacted, and at most 4,096 bytes of valid
@@ -109,16 +117,16 @@ func (e *MessageError) Summary(redact func(string) string) string {
 // texts returns the last failure's text, and then one for each run of earlier attempts
 // that failed in the same words.
 func (e *MessageError) texts() []string {
-	last := e.Err.Error()
+	last, earlier := e.Err.Error(), e.earlierErrors()
 	texts := []string{last}
-	for first := 0; first < len(e.earlier); {
-		text := e.earlier[first].Error()
+	for first := 0; first < len(earlier); {
+		text := earlier[first].Error()
 		end := first + 1
-		for end < len(e.earlier) && e.earlier[end].Error() == text {
+		for end < len(earlier) && earlier[end].Error() == text {
 			end++
 		}
 		switch count := end - first; {
-		case count == len(e.earlier) && text == last:
+		case count == len(earlier) && text == last:
 		case count == 1:
 			texts = append(texts, fmt.Sprintf(" | attempt %d: %s", end, text))
 		default:

@@ -39,8 +39,8 @@ const (
 // There can be 1,000 keys of up to 64 bytes.
 func WithKeys(keys ...string) Option {
 	return func(c *config) error {
-		c.Names.Secret = append(c.Names.Secret, keys...)
-		if len(c.Names.Secret) > maxKeys {
+		c.Names.Keys = append(c.Names.Keys, keys...)
+		if len(c.Names.Keys) > maxKeys {
 			return fmt.Errorf("WithKeys: more than %d keys", maxKeys)
 		}
 		return nil

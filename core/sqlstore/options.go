@@ -15,19 +15,19 @@ import (
 type Option func(*config)
 
 type config struct {
-	sqldb.Config
+	*sqldb.Config
 	err error // what is wrong with the options
 }
 
 func newConfig(d dialect.Dialect, opts []Option) (sqldb.Config, error) {
-	c := config{Config: sqldb.Config{Lease: 30 * time.Second, Timeout: 10 * time.Second}}
+	c := config{Config: &sqldb.Config{Lease: 30 * time.Second, Timeout: 10 * time.Second}}
 	for _, opt := range opts {
 		opt(&c)
 	}
 	if c.Names.Schema != "" && !d.Traits().Schemas {
 		c.refuse("WithSchema: %s has no schemas; use WithTablePrefix", d.Name())
 	}
-	return c.Config, c.err
+	return *c.Config, c.err
 }
 
 func (c *config) refuse(format string, args ...any) {

@@ -8,7 +8,8 @@ import (
 
 // Names are the user's changes to the vocabulary.
 type Names struct {
-	Secret, Phone, Exempt []string
+	// Keys name secrets, Phone name phone numbers, and Exempt name neither.
+	Keys, Phone, Exempt []string
 }
 
 // Classifier classifies names. It is safe for concurrent use.
@@ -38,7 +39,7 @@ func New(names Names) (*Classifier, error) {
 		}
 		c.exempt = append(c.exempt, p.text)
 	}
-	if err := c.addUserPhrases(names.Secret, Secret|Chosen|Grouped); err != nil {
+	if err := c.addUserPhrases(names.Keys, Secret|Chosen|Grouped); err != nil {
 		return nil, err
 	}
 	if err := c.addUserPhrases(names.Phone, Phone); err != nil {

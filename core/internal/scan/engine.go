@@ -30,8 +30,8 @@ import (
 
 // Config says what an Engine looks for.
 type Config struct {
+	keys.Names
 	On           Detectors
-	Names        keys.Names
 	Patterns     []Pattern
 	Mask         string
 	PseudonymKey []byte // nil for a plain mask
