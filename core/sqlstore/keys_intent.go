@@ -11,7 +11,8 @@ import (
 
 // A claim inside the effect's transaction is rolled back by a crash, so nobody could tell that
 // the effect had begun. For [idempotent.ClaimDurably], the store first commits an intent: a
-// failed record whose lease_until is 0. The transaction takes that record over, so a crash brings it back.
+// failed record whose lease_until is 0. The transaction takes that record over, so a crash
+// brings it back.
 //
 // An intent leaves the key free. No retry waits for a lease, no reconciler is called, and a release
 // that knows no intents sees one more failed attempt.

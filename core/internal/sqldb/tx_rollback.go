@@ -85,14 +85,16 @@ func (t *Tx) inspectAndRollBack(ctx context.Context) rollbackResult {
 		result.state = t.mark.Inspect(ctx, t)
 	}
 	err := t.driver.Rollback(ctx)
-	switch {
-	case errors.Is(err, sql.ErrTxDone):
+	if errors.Is(err, sql.ErrTxDone) {
 		result.state = dialect.Ended // The effect called Commit or Rollback.
-	case result.state != dialect.Unreachable:
-	case t.pgx != nil && ctx.Err() == nil && t.pgx.wasLostAfterEnding(t.place.Place):
-		result.state = dialect.Ended
-	default:
+	}
+	if result.state == dialect.Unreachable {
 		result.state = dialect.Unknown
+		// After a Rollback that has failed by itself, nothing uses the connection any more.
+		canAskDriver := t.pgx != nil && err != nil && ctx.Err() == nil
+		if canAskDriver && t.pgx.wasLostAfterEnding(t.place.Place) {
+			result.state = dialect.Ended
+		}
 	}
 	// A session that an effect has taken over is not trusted again.
 	result.clean = err == nil && result.state != dialect.Ended

@@ -20,7 +20,8 @@ func main() {
 		produce(dsn)
 		return
 	}
-	env := new(environment)
+	env := &environment{lasting: new(environment)}
+	defer env.lasting.close()
 	defer env.close()
 	bench.Main(func() []bench.Table {
 		return slices.Concat([]bench.Table{roundTrips(env), replayStorm(env)}, newKeys(env), overloads(env), consumers(env), relays(env), joins(env))
@@ -28,7 +29,11 @@ func main() {
 }
 
 // environment is a testenv.T whose cleanups wait for the next table, or the end.
-type environment struct{ cleanups []func() }
+type environment struct {
+	cleanups []func()
+	// lasting is for what several tables share. The next table does not close it.
+	lasting *environment
+}
 
 func (e *environment) Helper()                           {}
 func (e *environment) Cleanup(f func())                  { e.cleanups = append(e.cleanups, f) }

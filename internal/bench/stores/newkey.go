@@ -67,7 +67,7 @@ func newKeys(env *environment) (tables []bench.Table) {
 	} {
 		for _, w := range workloads {
 			title := fmt.Sprintf("New keys on %s: %s, %d callers; throughput is 1/ratio", target.name, w.name, workers)
-			tables = append(tables, env.table(title, 31, func() []bench.Entry {
+			tables = append(tables, env.table(title, 21, func() []bench.Entry {
 				d := target.create(env)
 				createAccounts(d.Migrated(env), d.Dialect)
 				ctx, cancel := context.WithCancel(context.Background()) // As a request's is, which drivers pay for.

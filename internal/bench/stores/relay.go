@@ -34,28 +34,36 @@ func relays(env *environment) (tables []bench.Table) {
 		name   string
 		create func(testenv.T) testenv.Database
 	}{{"PostgreSQL", testenv.Postgres}, {"MySQL", testenv.MySQL}} {
+		var runs []*relayRun // They take long to fill, so both tables use the same ones.
 		for _, delay := range []time.Duration{5 * time.Millisecond, 0} {
 			title := fmt.Sprintf("Relay on %s, publishing in %v: time for each healthy message; throughput is 1/ratio", server.name, delay)
-			tables = append(tables, env.table(title, 7, func() []bench.Entry {
-				newRun := func() *relayRun { return &relayRun{Database: server.create(env), delay: delay} }
-				return disturbances(env, newRun)
+			tables = append(tables, env.table(title, 5, func() (entries []bench.Entry) {
+				if runs == nil {
+					runs = disturbances(env.lasting, server.create)
+				}
+				for _, r := range runs {
+					r.delay = delay
+					entries = append(entries, bench.Entry{Name: r.name, Measure: r.measure})
+				}
+				return entries
 			}))
 		}
 		tables = append(tables, env.table("Idle relay on "+server.name+": median from commit to publish", 3, func() []bench.Entry {
+			env.lasting.close()
 			return wakeUps(env, server.create(env))
 		}))
 	}
 	return tables
 }
 
-func disturbances(env *environment, newRun func() *relayRun) []bench.Entry {
-	entry := func(name string, disturb func(*relayRun)) bench.Entry {
-		r := newRun()
+func disturbances(env *environment, create func(testenv.T) testenv.Database) []*relayRun {
+	entry := func(name string, disturb func(*relayRun)) *relayRun {
+		r := &relayRun{Database: create(env), name: name}
 		r.db = r.Migrated(env)
 		disturb(r)
-		return bench.Entry{Name: name, Measure: r.measure}
+		return r
 	}
-	return []bench.Entry{
+	return []*relayRun{
 		entry("undisturbed", func(*relayRun) {}),
 		entry("one publish in 200 times out", func(r *relayRun) { r.hangs = true }),
 		entry("a hot key", func(r *relayRun) { r.fill("hot", 100_000, 1) }),
@@ -66,6 +74,7 @@ func disturbances(env *environment, newRun func() *relayRun) []bench.Entry {
 // relayRun is an outbox with a disturbance in it, and a broker that takes delay over a message.
 type relayRun struct {
 	testenv.Database
+	name  string
 	db    *sql.DB
 	delay time.Duration
 	hangs bool

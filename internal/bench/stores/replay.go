@@ -52,7 +52,7 @@ func roundTrips(env *environment) bench.Table {
 func replayStorm(env *environment) bench.Table {
 	const clients, keys, calls = 32, 20, 10000
 	title := fmt.Sprintf("Replay storm on PostgreSQL, p99: %d clients, %d replays of %d keys", clients, calls, keys)
-	return env.table(title, 7, func() []bench.Entry {
+	return env.table(title, 5, func() []bench.Entry {
 		client, prefix := testenv.Redis(env)
 		authority := sqlstore.New(testenv.Postgres(env).Migrated(env), sqlstore.Postgres)
 		front := idempotent.WithFront(redisstore.New(client, redisstore.WithPrefix(prefix)))
