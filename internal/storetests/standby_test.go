@@ -52,14 +52,18 @@ func TestCommitIsInDoubtUntilTheStandbyConfirmsIt(t *testing.T) {
 	for _, tr := range trials {
 		g.run(tr.key, func(t *testing.T) {
 			wantError(t, tr.finish(), idempotent.ErrOutcomeUnknown, idempotent.ErrUnavailable)
-			eventually(t, func() error {
-				res, err := other.Do(t.Context(), op(tr.key), returning("again"))
-				if err == nil {
-					t.Errorf("a retry got %q, which the standby does not have", res.Value)
-					return nil
-				}
-				return is(err, idempotent.ErrOutcomeUnknown)
-			})
+			for _, s := range []*sqlstore.Store{other, tr.store} {
+				eventually(t, func() error {
+					ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second) // One store's time-out is an hour.
+					defer cancel()
+					res, err := s.Do(ctx, op(tr.key), returning("again"))
+					if err == nil {
+						t.Errorf("a retry got %q, which the standby does not have", res.Value)
+						return nil
+					}
+					return is(err, idempotent.ErrOutcomeUnknown)
+				})
+			}
 			wantResult(t, tr.store, op("before "+tr.key), returning("again"), "k", true)
 		})
 	}

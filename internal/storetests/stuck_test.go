@@ -78,7 +78,11 @@ func TestNoRetryRunsBesideAHandlerPastItsLimit(t *testing.T) {
 					return err
 				})("k").Code
 			}()
-			<-locked
+			select {
+			case <-locked:
+			case code := <-answered:
+				t.Fatalf("the handler did not run, and the answer is %d", code)
+			}
 
 			// With WithSingleTx this retry is waiting for the key's row when the limit comes.
 			retry := guarded(f.store(t, mode...), time.Minute, func(ctx context.Context) error { return f.inTx(ctx, entry("retry")) })
@@ -117,7 +121,11 @@ func TestNoRetryRunsBesideAHandlerWhoseStatementWasCancelled(t *testing.T) {
 				return err
 			})("k").Code
 		}()
-		<-began
+		select {
+		case <-began:
+		case code := <-answered:
+			t.Fatalf("the handler did not run, and the answer is %d", code)
+		}
 		retry := guarded(f.store(t, sqlstore.WithSingleTx()), time.Minute, func(ctx context.Context) error { return f.inTx(ctx, entry("retry")) })
 		if w := retry("k"); w.Code != http.StatusConflict {
 			t.Errorf("a retry that was waiting for the key got %d %s", w.Code, w.Body)
