@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/belay/belay/core/idempotent"
@@ -19,8 +20,9 @@ type batchingStore struct {
 	idempotent.Store
 	conflictsAbove int
 
-	mu    sync.Mutex
-	sizes []int
+	mu          sync.Mutex
+	sizes       []int
+	repeatedKey bool // whether a batch had one key twice, which the contract forbids
 }
 
 func (s *batchingStore) DoBatch(_ context.Context, calls []*idempotent.BatchCall) error {
@@ -29,6 +31,11 @@ func (s *batchingStore) DoBatch(_ context.Context, calls []*idempotent.BatchCall
 	}
 	s.mu.Lock()
 	s.sizes = append(s.sizes, len(calls))
+	keys := make(map[string]bool)
+	for _, call := range calls {
+		keys[call.Op.Key] = true
+	}
+	s.repeatedKey = s.repeatedKey || len(keys) < len(calls)
 	s.mu.Unlock()
 	if len(calls) > s.conflictsAbove {
 		return errors.New("deadlock")
@@ -111,4 +118,78 @@ func TestBatchesDoNotGoAroundAWrapperThatEmbedsItsStore(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestABatchLeavesOutAMessageThatMustNotRun(t *testing.T) {
+	withRig(t, func(t *testing.T, r *rig) {
+		store := &batchingStore{Store: r.store, conflictsAbove: 32}
+		var ran []string
+		c := idempotent.NewConsumer(store, idempotent.MessageID, func(_ context.Context, m idempotent.Message) error {
+			time.Sleep(time.Millisecond)
+			ran = append(ran, m.ID)
+			return declineOnly("k/1")(t.Context(), m)
+		}, idempotent.WithBatch(32), idempotent.WithLanes(1), oneAttempt, idempotent.WithLogger(slog.New(slog.DiscardHandler)))
+
+		deliveries := make(chan idempotent.Message)
+		defer r.start(c, deliveries)()
+		deliveries <- keyed("k/1")[0]
+		time.Sleep(time.Second)
+		// k/1 has been returned, so its key waits. The message with no ID has no idempotency key.
+		for _, m := range keyed("first", "a/1", "k/2", "", "b/1") {
+			deliveries <- m
+		}
+		time.Sleep(time.Second)
+		synctest.Wait()
+		if want := []string{"k/1", "first", "a/1", "b/1"}; !slices.Equal(ran, want) || len(store.sizes) == 0 {
+			t.Errorf("the handler ran for %q, want %q; the batches were %v", ran, want, store.sizes)
+		}
+	})
+}
+
+// runInOneLane gives the consumer time to queue the messages while the first one runs, so that the
+// others form a batch.
+func (r *rig) runInOneLane(s *batchingStore, handle rigHandler, ids ...string) {
+	s.Store = r.store
+	slow := func(ctx context.Context, m idempotent.Message) error {
+		time.Sleep(time.Millisecond)
+		return handle(ctx, m)
+	}
+	c := idempotent.NewConsumer(s, idempotent.MessageID, slow, idempotent.WithBatch(32), idempotent.WithLanes(1),
+		oneAttempt, idempotent.WithDeadLetter(r.Add), idempotent.WithLogger(slog.New(slog.DiscardHandler)))
+	deliveries := make(chan idempotent.Message)
+	defer r.start(c, deliveries)()
+	for _, m := range keyed(ids...) {
+		deliveries <- m
+		synctest.Wait()
+	}
+	time.Sleep(time.Second)
+}
+
+func TestABatchNeverHasAMessageTwice(t *testing.T) {
+	withRig(t, func(t *testing.T, r *rig) {
+		s := &batchingStore{conflictsAbove: 32}
+		r.runInOneLane(s, alwaysSucceed, "first", "a", "b", "a", "k/1", "k/1")
+		if s.repeatedKey || len(s.sizes) == 0 || len(r.acks["a"]) != 2 || len(r.acks["k/1"]) != 2 {
+			t.Errorf("a key was repeated: %t; the batches were %v, and the acknowledgements %v", s.repeatedKey, s.sizes, r.acks)
+		}
+	})
+}
+
+func TestAMessagesLastAttemptIsNotUsedInABatch(t *testing.T) {
+	withRig(t, func(t *testing.T, r *rig) {
+		runs := 0
+		r.runInOneLane(&batchingStore{conflictsAbove: 32}, func(_ context.Context, m idempotent.Message) error {
+			if m.ID != "b" {
+				return nil
+			}
+			runs++
+			if runs == 1 {
+				return errDeclined
+			}
+			return nil
+		}, "first", "a", "b", "c")
+		if runs != 2 || len(r.letters) > 0 {
+			t.Errorf("the message ran %d times, and there are %d dead letters", runs, len(r.letters))
+		}
+	})
 }

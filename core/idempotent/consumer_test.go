@@ -235,6 +235,21 @@ func TestConsumerDoesNotDeadLetterAtShutdown(t *testing.T) {
 	})
 }
 
+func TestAFailureAtShutdownIsReturnedAsTheShutdown(t *testing.T) {
+	withRig(t, func(t *testing.T, r *rig) {
+		ctx, cancel := context.WithCancel(t.Context())
+		c := r.consumer(func(context.Context, idempotent.Message) error {
+			cancel()
+			return idempotent.Permanent(errDeclined)
+		})
+		_ = c.Run(ctx, deliveriesOf(keyed("a")), r.ack)
+		r.want("a", "returned")
+		if !errors.Is(r.acks["a"][0], context.Canceled) {
+			t.Errorf("the acknowledgement is %v", r.acks["a"])
+		}
+	})
+}
+
 func TestMessageContextReachesEveryCall(t *testing.T) {
 	withRig(t, func(t *testing.T, r *rig) {
 		type traceKey struct{}
