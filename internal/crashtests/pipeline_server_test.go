@@ -71,7 +71,12 @@ func (c brokerConfig) connect(ctx context.Context) (broker, error) {
 }
 
 // pipeline is a handler that enqueues entries, a relay, and a consumer that books them.
-func pipeline(config serverConfig, db *sql.DB) (http.Handler, error) {
+func pipeline(config serverConfig, _ *sql.DB) (http.Handler, error) {
+	line := new(databaseLine)
+	db, err := line.open(config.Database.DSN)
+	if err != nil {
+		return nil, err
+	}
 	db.SetMaxOpenConns(6)
 	db.SetMaxIdleConns(6)
 	ctx := context.Background()
@@ -80,7 +85,7 @@ func pipeline(config serverConfig, db *sql.DB) (http.Handler, error) {
 		return nil, err
 	}
 	store := sqlstore.New(db, sqlstore.Postgres, sqlstore.WithLease(lease), sqlstore.WithSingleTx())
-	outbox := sqlstore.NewOutbox(store, sqlstore.WithRelayInterval(10*time.Millisecond))
+	outbox := sqlstore.NewOutbox(store, sqlstore.WithRelayInterval(25*time.Millisecond))
 	consumer := idempotent.NewConsumer(store, idempotent.MessageID, book,
 		idempotent.WithName("ledger"),
 		idempotent.WithBatch(config.Broker.Batch),
@@ -92,7 +97,9 @@ func pipeline(config serverConfig, db *sql.DB) (http.Handler, error) {
 	go func() { log.Fatal(outbox.Relay(ctx, b.publish)) }()
 	go func() { log.Fatal(b.consume(ctx, consumer)) }()
 
-	return nethttpmw.Idempotent(store)(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	mux := http.NewServeMux()
+	mux.Handle(outagePath, line)
+	mux.Handle("/payments", nethttpmw.Idempotent(store)(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		account, first, err := parseEntry(web.IdempotencyKey(r.Context()))
 		if err != nil {
 			http.Error(w, err.Error(), http.StatusBadRequest)
@@ -107,7 +114,8 @@ func pipeline(config serverConfig, db *sql.DB) (http.Handler, error) {
 			return
 		}
 		w.WriteHeader(http.StatusCreated)
-	})), nil
+	})))
+	return mux, nil
 }
 
 func parseEntry(entry string) (account, number int, err error) {

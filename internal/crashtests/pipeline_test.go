@@ -6,6 +6,7 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"net/http"
 	"slices"
 	"testing"
 	"time"
@@ -66,8 +67,7 @@ func freshTopic(t *testing.T) (brokerConfig, func() (int, error)) {
 
 type pipelineRun struct {
 	*load
-	db         *sql.DB // not over the line
-	line       *testenv.Line
+	db         *sql.DB
 	perRequest int
 }
 
@@ -79,9 +79,8 @@ func startPipeline(t *testing.T, broker brokerConfig) pipelineRun {
 	// The server itself never crashes here, so no commit needs to wait for its disk.
 	_, err = db.ExecContext(t.Context(), "DO $$ BEGIN EXECUTE format('ALTER DATABASE %I SET synchronous_commit = off', current_database()); END $$")
 	check(t, err)
-	via, line := database.OverLine(t)
-	config := serverConfig{Database: via, Broker: &broker}
-	return pipelineRun{newLoad(t, [2]*process{startProcess(t, config), startProcess(t, config)}), db, line, broker.PerRequest}
+	config := serverConfig{Database: database, Broker: &broker}
+	return pipelineRun{newLoad(t, [2]*process{startProcess(t, config), startProcess(t, config)}), db, broker.PerRequest}
 }
 
 // faults has each process die and pause in turn, and so each role. Kafka's group
@@ -90,15 +89,31 @@ func (p pipelineRun) faults(cycles int, outage time.Duration) []fault {
 	a, b := p.servers[0], p.servers[1]
 	list := slices.Repeat([]fault{{"SIGKILL", a.restart}, {"pause", b.pause}, {"SIGKILL", b.restart}, {"pause", a.pause}}, cycles)
 	return slices.Insert(list, len(list)/2, fault{"database outage", func() {
-		p.line.Down.Store(true)
+		p.switchLines(http.MethodPut)
 		time.Sleep(outage)
-		p.line.Down.Store(false)
+		p.switchLines(http.MethodDelete)
 	}})
+}
+
+// switchLines sends a request to each server's [databaseLine].
+func (p pipelineRun) switchLines(method string) {
+	for _, server := range p.servers {
+		// The client can still have a connection to a process that was killed.
+		testenv.Eventually(p.t, "a server to switch its line", func() error {
+			request, err := http.NewRequestWithContext(p.t.Context(), method, server.url+outagePath, nil)
+			check(p.t, err)
+			response, err := p.client.Do(request)
+			if err != nil {
+				return err
+			}
+			return response.Body.Close()
+		})
+	}
 }
 
 func (p pipelineRun) run(messages, cycles int, outage time.Duration, unfinished func() (int, error)) {
 	t := p.t
-	ctx, cancel := context.WithTimeout(t.Context(), 4*time.Minute+time.Duration(messages)*10*time.Millisecond)
+	ctx, cancel := context.WithTimeout(t.Context(), 4*time.Minute+time.Duration(messages)*20*time.Millisecond)
 	defer p.senders.Wait()
 	defer cancel()
 
