@@ -240,7 +240,7 @@ func TestAFailureAtShutdownIsReturnedAsTheShutdown(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		c := r.consumer(func(context.Context, idempotent.Message) error {
 			cancel()
-			return idempotent.Permanent(errDeclined)
+			return idempotent.ErrOutcomeUnknown
 		})
 		_ = c.Run(ctx, deliveriesOf(keyed("a")), r.ack)
 		r.want("a", "returned")
