@@ -284,3 +284,10 @@ func TestMoreNamesAndSentences(t *testing.T) {
 		secret: https://shop.vault.azure.net/secrets/db
 		secret: «https://shop.example.com/secrets/k9Zq2x»`)
 }
+
+func TestAPartWithNoBoundaryDoesNotSwallowTheLog(t *testing.T) {
+	in := "Content-Disposition: form-data; name=\"password\"\n\nk9Zq2x\n" + strings.Repeat("more\n", 250) + "kept\n"
+	if got := written(nil, in); strings.Contains(got, "k9Zq2x") || !strings.HasSuffix(got, "more\nkept\n") {
+		t.Errorf("got %q", got)
+	}
+}

@@ -35,6 +35,13 @@ func TestMoreSensitiveColumnsThanAreTracked(t *testing.T) {
 	check(t, nil, "INSERT INTO t ("+strings.Join(columns, ",")+") VALUES ("+strings.Join(values, ",")+")")
 }
 
+func TestMoreSensitiveArgumentsThanAreTracked(t *testing.T) {
+	const count = 40
+	rows := strings.Repeat("(?),", count-1) + "(?)"
+	arguments := strings.Repeat("«k9» ", count-1) + "«k9»"
+	check(t, nil, `sql="INSERT INTO t (token) VALUES `+rows+`" args=[`+arguments+`]`)
+}
+
 func TestDatabaseErrors(t *testing.T) {
 	checkEverywhere(t, `
 		Key (tenant, api_token)=(7, «k9(Zq)») already exists.
@@ -73,7 +80,7 @@ func TestSQLExpressions(t *testing.T) {
 		password =⏎[kept]
 		sql="UPDATE t SET a = $1, password = crypt($2, salt)" args="[kept «k9Zq2x»]"
 		{"sql":"SELECT 1 WHERE token = ANY($1)","args":["«k9Zq2x»"]}
-		[SQL] SELECT [a] FROM t WHERE b = ? AND token = ? [kept «k9Zq2x»] - 1.2ms
+		[SQL] SELECT [a], c[1] FROM t WHERE b = ? AND token = ? [kept «k9Zq2x»] - 1.2ms
 		UPDATE t SET password = DEFAULT, token = gen_random_uuid() WHERE secret = ANY($1)
 		UPDATE t SET password = %(password)s WHERE token = #{token}
 		SELECT 1 FROM a JOIN b ON a.token = b.session_token

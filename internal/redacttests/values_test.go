@@ -17,6 +17,7 @@ import (
 	"go.uber.org/zap/zaptest"
 
 	"github.com/belay/belay/core/redact"
+	"github.com/belay/belay/slogredact"
 	"github.com/belay/belay/zapredact"
 	"github.com/belay/belay/zerologredact"
 )
@@ -171,4 +172,16 @@ func TestAFieldsKeyAndAMemberMakeOneName(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestEachLabelOfAValueIsNamedByItsSibling(t *testing.T) {
+	for _, label := range []string{"value", "newValue", "contents", "default", "v"} {
+		var out strings.Builder
+		for _, h := range []slog.Handler{slogredact.NewJSONHandler(&out, nil, nil), slogredact.NewHandler(slogText(&out), nil)} {
+			slog.New(h).Info("set", "name", "DB_PASSWORD", label, secret)
+		}
+		if strings.Count(out.String(), mask) != 2 {
+			t.Errorf("%s: %s", label, &out)
+		}
+	}
 }

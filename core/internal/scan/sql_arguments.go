@@ -253,7 +253,7 @@ func (l *line) pairUnlabelledArguments() {
 			l.pairArgumentList(open, len(s))
 			return
 		}
-		open = index(s, end, '[')
+		open = index(s, min(end+1, len(s)), '[')
 	}
 }
 
