@@ -266,6 +266,9 @@ func (l *line) pairArgumentList(open, limit int) int {
 	// Go prints a list with blanks and no quotes. Other lists have commas.
 	next := blankElementEnd
 	end := bareListEnd(s, open)
+	if !l.spend(end - open) {
+		return limit
+	}
 	hasQuotes := is(at(s, first), quote) || strings.Contains(s[open:end], `,"`) || strings.Contains(s[open:end], ", '") || strings.Contains(s[open:end], `, "`)
 	if !inString && (hasQuotes || l.isJSON()) {
 		next = commaElementEnd

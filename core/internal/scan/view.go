@@ -254,9 +254,7 @@ func (l *line) decodeText(raw string, enc encoding) string {
 	for i := 0; i < len(raw); {
 		pos, width, meaning := nextUnit(&buf, raw, i, enc)
 		text = append(text, raw[i:pos]...)
-		for _, c := range meaning { // It is nearly always one byte, for which copying is slow.
-			text = append(text, c)
-		}
+		text = append(text, meaning...)
 		i = pos + width
 	}
 	l.decoded[l.depth] = text
