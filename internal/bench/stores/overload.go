@@ -27,7 +27,7 @@ const (
 	workTime     = 500 * time.Millisecond
 	timeLimit    = 3 * time.Second
 	// The first timeLimit of the load fills the queue, and is not counted.
-	loadTime = timeLimit + 6*time.Second
+	loadTime = timeLimit + 10*time.Second
 )
 
 func overloads(env *environment) (tables []bench.Table) {
