@@ -21,7 +21,7 @@ TESTED = $(shell go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}
 # These suites need large libraries of other people's, or build programs, and so are slow to compile.
 # Those in the first list have concurrency for the race detector to check.
 SLOW_RACED := %/crashtests %/ormtests %/stacktests
-SLOW := $(SLOW_RACED) %/compattests %/librarytests %/recipetests %/release %/stripetests %/tutorialtests
+SLOW := $(SLOW_RACED) %/commandtests %/compattests %/librarytests %/recipetests %/release %/stripetests %/tutorialtests
 QUICK = $(filter-out $(SLOW),$(TESTED))
 
 # make lint runs all of go vet, so the tests do not run part of it again. Many tests wait for
