@@ -34,7 +34,7 @@ func consumers(env *environment) []bench.Table {
 		tables = append(tables, batchTables(env, client.name, client.open)...)
 		for _, w := range workloads {
 			title := fmt.Sprintf("Consumer on PostgreSQL, %s: %s, %d lanes; throughput is 1/ratio", client.name, w.name, workers)
-			tables = append(tables, env.table(title, 7, func() []bench.Entry {
+			tables = append(tables, env.table(title, 5, func() []bench.Entry {
 				d := testenv.Postgres(env)
 				createAccounts(d.Migrated(env), d.Dialect)
 				return bookingEntries(client.open(env, d), w.in(d.Dialect))

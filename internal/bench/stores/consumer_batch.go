@@ -41,7 +41,7 @@ func sharedTransfer(idempotent.Message) work {
 func batchTables(env *environment, client string, open func(*environment, testenv.Database) access) []bench.Table {
 	table := func(subject string, entries func(access) []bench.Entry) bench.Table {
 		title := fmt.Sprintf("Consumer on PostgreSQL, %s: %s; throughput is 1/ratio", client, subject)
-		return env.table(title, 5, func() []bench.Entry {
+		return env.table(title, 3, func() []bench.Entry {
 			d := testenv.Postgres(env)
 			db := d.Migrated(env)
 			createAccounts(db, d.Dialect)
