@@ -141,6 +141,36 @@ func (p *puller) readStatus(msg *nats.Msg) error {
 	return interruptedPullError{reason}
 }
 
+// finishRequest returns what the last request still brings, until that is answered or nearly
+// expired. In a cluster, the consumer's leader learns late that a subscription has ended. What it
+// sends meanwhile reaches nobody, and is not sent again before its AckWait has passed.
+func (p *puller) finishRequest(ctx context.Context) (late []*nats.Msg) {
+	ctx, cancel := context.WithTimeout(ctx, closeTimeout*3/4)
+	defer cancel()
+	for p.expected > 0 {
+		msg, err := p.receive(ctx)
+		if err != nil {
+			break
+		}
+		if msg.Reply == "" {
+			_ = p.readStatus(msg) // However the request ended, no other follows.
+			continue
+		}
+		p.expected--
+		late = append(late, msg)
+	}
+	return late
+}
+
+func (p *puller) receive(ctx context.Context) (*nats.Msg, error) {
+	select {
+	case msg := <-p.received:
+		return msg, nil
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
 // close ends the subscription, and returns the messages that were on their way.
 func (p *puller) close(ctx context.Context) (late []*nats.Msg) {
 	p.overdue.Stop()

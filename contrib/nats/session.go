@@ -168,7 +168,11 @@ func (s *source) pull(ctx context.Context, messages *puller) (*nats.Msg, error) 
 func (n *session) unsubscribe(ctx context.Context, messages *puller) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), closeTimeout)
 	defer cancel()
-	for _, msg := range messages.close(ctx) {
+	var late []*nats.Msg
+	if n.clustered {
+		late = messages.finishRequest(ctx)
+	}
+	for _, msg := range append(late, messages.close(ctx)...) {
 		if a, err := arrivalOf(msg); err == nil {
 			n.hold(a.raw, msg)
 		}
