@@ -26,11 +26,11 @@ func combine(first redactingHandler, others []slog.Handler) *Redactor {
 	settings := *base.settings
 	for _, other := range others {
 		names := other.(redactingHandler).given().orDefault().settings.Names
-		settings.Names.Keys = appendMissing(settings.Names.Keys, names.Keys)
-		settings.Names.Phone = appendMissing(settings.Names.Phone, names.Phone)
+		settings.Keys = appendMissing(settings.Keys, names.Keys)
+		settings.Phone = appendMissing(settings.Phone, names.Phone)
 	}
 	known := base.settings.Names
-	if len(settings.Names.Keys) == len(known.Keys) && len(settings.Names.Phone) == len(known.Phone) {
+	if len(settings.Keys) == len(known.Keys) && len(settings.Phone) == len(known.Phone) {
 		return first.given()
 	}
 	engine, err := scan.New(settings)

@@ -39,8 +39,8 @@ const (
 // There can be 1,000 keys of up to 64 bytes.
 func WithKeys(keys ...string) Option {
 	return func(c *config) error {
-		c.Names.Keys = append(c.Names.Keys, keys...)
-		if len(c.Names.Keys) > maxKeys {
+		c.Keys = append(c.Keys, keys...)
+		if len(c.Keys) > maxKeys {
 			return fmt.Errorf("WithKeys: more than %d keys", maxKeys)
 		}
 		return nil
@@ -53,8 +53,8 @@ func WithKeys(keys ...string) Option {
 // There can be 1,000 keys of up to 64 bytes.
 func WithPhoneKeys(keys ...string) Option {
 	return func(c *config) error {
-		c.Names.Phone = append(c.Names.Phone, keys...)
-		if len(c.Names.Phone) > maxKeys {
+		c.Phone = append(c.Phone, keys...)
+		if len(c.Phone) > maxKeys {
 			return fmt.Errorf("WithPhoneKeys: more than %d keys", maxKeys)
 		}
 		return nil
@@ -82,8 +82,8 @@ func WithPhoneDigits(first, last int) Option {
 // There can be 1,000 keys of up to 64 bytes.
 func WithExemptKeys(keys ...string) Option {
 	return func(c *config) error {
-		c.Names.Exempt = append(c.Names.Exempt, keys...)
-		if len(c.Names.Exempt) > maxKeys {
+		c.Exempt = append(c.Exempt, keys...)
+		if len(c.Exempt) > maxKeys {
 			return fmt.Errorf("WithExemptKeys: more than %d keys", maxKeys)
 		}
 		return nil

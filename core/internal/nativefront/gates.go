@@ -58,7 +58,7 @@ func (m *RateLimit[C]) Serve(ctx context.Context, c C) error {
 	}
 
 	status := http.StatusInternalServerError // unless the handler returns
-	defer func() { _ = pass.End(status) }() // Only a call that is past its limit can be refused at its end.
+	defer func() { _ = pass.End(status) }()  // Only a call that is past its limit can be refused at its end.
 	err := m.Next(pass.Context(), c)
 	status = m.finalStatus(c, err)
 	return err

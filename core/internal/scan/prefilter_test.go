@@ -15,7 +15,7 @@ var scanners = sync.OnceValue(func() (list [][3]*Scanner) {
 		var trio [3]*Scanner
 		for i := range trio {
 			cfg := DefaultConfig()
-			cfg.On, cfg.Names.Keys = on, []string{"ключ", "pan"}
+			cfg.On, cfg.Keys = on, []string{"ключ", "pan"}
 			e, err := New(cfg)
 			if err != nil {
 				panic(err)
