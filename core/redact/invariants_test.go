@@ -129,16 +129,7 @@ var cleanIsFree = func() func(string) string {
 		}
 		record := []byte(in + "\n.\n")
 		buf := make([]byte, 0, len(record))
-		redactEachWay := func() {
-			r.String(in)
-			r.Append(buf, record[:len(in)])
-			_, _ = w.Write(record)
-		}
-		if testing.AllocsPerRun(2, redactEachWay) == 0 {
-			return ""
-		}
-		// A garbage collection may have emptied a pool. That costs once, and not on every run.
-		if n := testing.AllocsPerRun(50, redactEachWay); n != 0 {
+		if n := testing.AllocsPerRun(2, func() { r.String(in); r.Append(buf, record[:len(in)]); _, _ = w.Write(record) }); n != 0 {
 			return fmt.Sprintf("%v allocations", n)
 		}
 		return ""

@@ -95,7 +95,7 @@ func (e *Engine) classify(name string) keys.Class {
 	if switchedOff {
 		class = 0
 	}
-	if class.Is(keys.Sensitive) && e.tagsIn(name+`":`)&(tagKey|tagStyle) == 0 {
+	if class.Is(keys.Sensitive) && !e.isFoundAsKey(name) {
 		class = 0 // It could not be found in a text, so it does not count as a field's name either.
 	}
 	// A sensitive word is no secret itself, and an identifier has no room for its value.
@@ -107,6 +107,19 @@ func (e *Engine) classify(name string) keys.Class {
 		class |= keys.Dependent
 	}
 	return class
+}
+
+// isFoundAsKey reports whether the prefilter stops at name when it is a key in a text. It does
+// not allocate, since two names that share a slot of the cache are classified again and again.
+func (e *Engine) isFoundAsKey(name string) bool {
+	var buf [2 * keys.MaxLen]byte
+	member := view(append(append(buf[:0], name...), `":`...))
+	for p, tags := e.unscreened.Next(member, 0); tags != 0; p, tags = e.unscreened.Next(member, p+1) {
+		if tags&(tagKey|tagStyle) != 0 {
+			return true
+		}
+	}
+	return false
 }
 
 // tagsIn returns the tags of the plausible triggers in s. Those of keys all count,
