@@ -21,7 +21,8 @@ type bypass struct {
 	spare driver.Conn
 
 	mu      sync.Mutex
-	callers int // that hold turn or wait for it
+	callers int       // that hold turn or wait for it
+	starved time.Time // when a caller last gave up waiting for the pool
 }
 
 func (b *bypass) init(db *DB) {
@@ -67,6 +68,11 @@ var errNoConn = errors.New("no connection is free")
 // withConn tries the pool and the spare connection in turn, until it gets one of them.
 func (b *bypass) withConn(ctx context.Context, use func(driver.Conn) error) error {
 	patience := min(max(b.db.Lease/10, 10*time.Millisecond), 250*time.Millisecond)
+	if b.isStillStarved(4 * patience) {
+		if err := b.withSpare(ctx, patience, use); !errors.Is(err, errNoConn) {
+			return err
+		}
+	}
 	for {
 		conn, err := b.pooled(ctx, patience)
 		if err == nil {
@@ -76,10 +82,26 @@ func (b *bypass) withConn(ctx context.Context, use func(driver.Conn) error) erro
 		if !errors.Is(err, errNoConn) {
 			return err
 		}
+		b.noteStarved()
 		if err := b.withSpare(ctx, patience, use); !errors.Is(err, errNoConn) {
 			return err
 		}
 	}
+}
+
+func (b *bypass) noteStarved() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.starved = time.Now()
+}
+
+// isStillStarved reports whether the pool is full, and a caller has lately waited for it in vain.
+// A claim can take several statements, and would use up its lease if each had to find that out.
+func (b *bypass) isStillStarved(lately time.Duration) bool {
+	b.mu.Lock()
+	starved := b.starved
+	b.mu.Unlock()
+	return time.Since(starved) < lately && b.db.connector.InUse() >= b.db.poolSize()
 }
 
 // pooled takes a connection from the pool, unless the pool is full after patience.

@@ -118,22 +118,50 @@ func (p *Pool) InUse() int { return p.DB.Stats().InUse }
 // way past its limit is to raise the limit for as long as the connection is held.
 //
 // Raising it wakes none of the callers that are waiting, so the new place is nearly always
-// this call's. If another caller takes it first, this one gives up soon and raises it again.
+// this call's. But another caller can take it first, and from here that looks the same as a
+// server that is slow to connect. So after a while a further attempt begins, the earlier ones go
+// on, and the first to end decides.
 func (p *Pool) SpareConn(ctx context.Context) (driver.Conn, error) {
-	for patience := 100 * time.Millisecond; ; patience *= 2 {
-		restore := p.raiseLimit()
-		limited, cancel := context.WithTimeout(ctx, patience)
-		conn, err := p.DB.Conn(limited)
-		outwaited := limited.Err() != nil && ctx.Err() == nil
-		cancel()
-		if err == nil {
-			return &poolConn{pool: p, conn: conn, restore: restore}, nil
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	opened, failed := make(chan driver.Conn), make(chan error, 1)
+	attempt := func() {
+		conn, err := p.connPastLimit(ctx)
+		if err != nil {
+			select {
+			case failed <- err:
+			default:
+			}
+			return
 		}
-		restore()
-		if !outwaited {
-			return nil, err
+		select {
+		case opened <- conn:
+		case <-ctx.Done():
+			conn.Release()
 		}
 	}
+	for patience := 100 * time.Millisecond; ; patience *= 2 {
+		go attempt()
+		select {
+		case conn := <-opened:
+			return conn, nil
+		case err := <-failed:
+			return nil, err
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-time.After(patience):
+		}
+	}
+}
+
+func (p *Pool) connPastLimit(ctx context.Context) (driver.Conn, error) {
+	restore := p.raiseLimit()
+	conn, err := p.DB.Conn(ctx)
+	if err != nil {
+		restore()
+		return nil, err
+	}
+	return &poolConn{pool: p, conn: conn, restore: restore}, nil
 }
 
 // limitChanges orders the changes to the limits of pools, which stores can share.
