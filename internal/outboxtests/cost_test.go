@@ -17,7 +17,7 @@ import (
 
 // These tests compare what a job reads from a table of one size, and of ten times that size.
 // PostgreSQL counts pages. MySQL counts pages only for the whole server, so there the tests
-// count the rows that the session reads, and merely log the pages.
+// count the rows that the sessions read, and merely log the pages.
 
 var full = flag.Bool("full", false, "measure costs on large tables, of up to three million rows")
 
@@ -74,18 +74,20 @@ func (f *fixture) empty(table string) {
 }
 
 // cost returns what the server reads of a table, from when work starts until it returns. work
-// gets a store with one connection, and returns a function that stops what it has started.
+// gets a store with a pool of its own, and returns a function that stops what it has started.
 func (f *fixture) cost(table string, work func(*sqlstore.Store) (stop func())) float64 {
 	t := f.t
 	db := f.Open(t)
 	db.SetMaxOpenConns(1)
 	store := sqlstore.New(db, f.Dialect, sqlstore.WithTimeout(time.Minute)) // A time-out would end the session.
 	if f.Dialect == sqlstore.MySQL {
-		const rows, pages = "SHOW SESSION STATUS LIKE 'Handler_read%'", "SHOW GLOBAL STATUS LIKE 'Innodb_buffer_pool_read_requests'"
-		rowsBefore, pagesBefore := sumOfStatus(t, db, rows), sumOfStatus(t, db, pages)
+		db.SetMaxOpenConns(sessions)
+		db.SetMaxIdleConns(sessions)
+		rowsBefore, pagesBefore := readSoFar(t, db)
 		defer work(store)()
-		t.Logf("the whole server read %d pages", sumOfStatus(t, db, pages)-pagesBefore)
-		return float64(sumOfStatus(t, db, rows) - rowsBefore)
+		rows, pages := readSoFar(t, db)
+		t.Logf("the whole server read %d pages", pages-pagesBefore)
+		return float64(rows - rowsBefore)
 	}
 
 	if f.Pooled() {
@@ -106,8 +108,24 @@ func (f *fixture) cost(table string, work func(*sqlstore.Store) (stop func())) f
 	return float64(pagesRead() - before)
 }
 
-func sumOfStatus(t *testing.T, db *sql.DB, query string) (total int) {
-	rows, err := db.QueryContext(t.Context(), query)
+// sessions is the size of a pool on MySQL. With fewer, a slow store would open a spare
+// connection, whose counts are lost when it closes.
+const sessions = 4
+
+// readSoFar returns the rows that all the pool's sessions have read, and the whole server's pages.
+func readSoFar(t *testing.T, db *sql.DB) (rows, pages int) {
+	for range sessions {
+		conn, err := db.Conn(t.Context())
+		must(t, err)
+		defer conn.Close() // Until then, the pool must hand out another.
+		rows += sumOfStatus(t, conn, "SHOW SESSION STATUS LIKE 'Handler_read%'")
+		pages = sumOfStatus(t, conn, "SHOW GLOBAL STATUS LIKE 'Innodb_buffer_pool_read_requests'")
+	}
+	return rows, pages
+}
+
+func sumOfStatus(t *testing.T, conn *sql.Conn, query string) (total int) {
+	rows, err := conn.QueryContext(t.Context(), query)
 	must(t, err)
 	defer rows.Close()
 	for rows.Next() {

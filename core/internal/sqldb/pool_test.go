@@ -48,8 +48,8 @@ func TestASpareConnectionTakesNoLongerThanConnecting(t *testing.T) {
 		if waited := time.Since(began); waited != delay {
 			t.Errorf("on the fake clock it took %v, and connecting takes %v", waited, delay)
 		}
+		synctest.Wait() // The other attempts give up.
 		spare.Release()
-		synctest.Wait()
 		if stats := db.Stats(); stats.MaxOpenConnections != 1 || stats.OpenConnections != 1 {
 			t.Errorf("afterwards the pool has %d connections, and a limit of %d", stats.OpenConnections, stats.MaxOpenConnections)
 		}
