@@ -35,16 +35,18 @@ demo:
 	go run ./examples/demo
 
 test:
-	@$(TEST) $(QUICK)
+	@$(TEST) -short $(QUICK)
 	$(TEST) -tags purego,steps ./core/internal/prefilter ./core/internal/scan ./core/redact/...
 	$(TEST) -tags binary_log ./zerologredact
 
+# The store's suite runs again by itself, with the tests that -short leaves out.
 test-slow:
 	@$(TEST) $(filter $(SLOW),$(TESTED))
+	$(TEST) ./internal/storetests
 
 # The detector makes the tests so much slower that more packages at once could starve a lease.
 race:
-	@$(TEST) -race -p 2 $(QUICK) $(filter $(SLOW_RACED),$(TESTED))
+	@$(TEST) -race -short -p 2 $(QUICK) $(filter $(SLOW_RACED),$(TESTED))
 
 # Redaction depends on how encoding/json and log/slog behave, which differs between releases of Go.
 test-next-go:
@@ -94,7 +96,8 @@ bench:
 	go run -tags purego ./internal/bench/redact $(LOGS) -run 'table loop'
 	go run -tags purego ./internal/bench/loggers -run clean
 	go run ./internal/bench/loggers -chart docs/loggers.svg
-	@for program in $(filter-out %/redact/ %/loggers/,$(wildcard ./internal/bench/*/)); do go run $$program || exit; done
+	go run ./internal/bench/detect $(LOGS)
+	@for program in $(filter-out %/redact/ %/loggers/ %/detect/,$(wildcard ./internal/bench/*/)); do go run $$program || exit; done
 
 cross:
 	GOARCH=arm64 go build work

@@ -29,7 +29,7 @@ func TestMain(m *testing.M) {
 	logging.Disable()
 	slog.SetDefault(slog.New(slog.DiscardHandler))
 	_ = mysql.SetLogger(&mysql.NopLogger{})
-	_ = flag.Set("test.parallel", "12") // Most tests wait for a lease or a time limit. The flag exists.
+	_ = flag.Set("test.parallel", "8") // Most tests wait for a lease or a time limit. The flag exists.
 	m.Run()
 }
 
@@ -86,14 +86,28 @@ func (g *together) run(name string, test func(*testing.T)) { g.wg.Go(func() { g.
 
 // databases limits how many are in use on each server, to keep well within its connections.
 var databases = map[sqlstore.Dialect]chan struct{}{
-	sqlstore.Postgres: make(chan struct{}, 7),
-	sqlstore.MySQL:    make(chan struct{}, 8),
-	sqlstore.SQLite:   make(chan struct{}, 6),
+	sqlstore.Postgres: make(chan struct{}, 5),
+	sqlstore.MySQL:    make(chan struct{}, 5),
+	sqlstore.SQLite:   make(chan struct{}, 4),
 }
 
 // each runs test on a new database of each backend, with Belay's tables and a ledger.
 func each(t *testing.T, backends []backend, test func(*testing.T, *fixture)) {
 	t.Parallel()
+	onEach(t, backends, test)
+}
+
+// eachAlone is [each] for a test whose short leases must be renewed in time. On a machine that is
+// busy with other tests, the store would be right to give them up. So no other test of this package
+// runs beside it, and it is skipped with -short, with which the Makefile runs several packages at once.
+func eachAlone(t *testing.T, backends []backend, test func(*testing.T, *fixture)) {
+	if testing.Short() {
+		t.Skip("it needs the machine to itself; make test-slow runs it")
+	}
+	onEach(t, backends, test)
+}
+
+func onEach(t *testing.T, backends []backend, test func(*testing.T, *fixture)) {
 	g := together{t: t}
 	defer g.wg.Wait()
 	for _, b := range backends {

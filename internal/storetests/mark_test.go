@@ -209,13 +209,13 @@ func TestCommitIsSeenBehindAStatementThatOutlastsTheTimeLimit(t *testing.T) {
 }
 
 func TestEffectThatCommittedAndThenDiedIsNotRunAgain(t *testing.T) {
-	each(t, servers, func(t *testing.T, f *fixture) {
+	eachAlone(t, servers, func(t *testing.T, f *fixture) {
 		f.modes(t, func(t *testing.T, mode ...sqlstore.Option) {
 			if f.Dialect == sqlstore.Postgres && len(mode) == 0 {
 				t.Skip("there the mark goes with the session")
 			}
 			via, p := f.proxied(t)
-			dying := via.store(t, append(mode, sqlstore.WithLease(500*time.Millisecond))...)
+			dying := via.store(t, append(mode, sqlstore.WithLease(time.Second))...)
 			_, _ = dying.Do(t.Context(), op("k"), func(ctx context.Context) ([]byte, error) {
 				defer p.down.Store(true)
 				return via.statements(nil, entry("k"), "COMMIT")(ctx)

@@ -49,7 +49,7 @@ func TestMoreRequestsThanConnections(t *testing.T) {
 // Each effect wants a transaction for longer than its lease. On SQLite, the first has
 // the write lock all that time.
 func TestOpenTransactionsDoNotStarveRenewals(t *testing.T) {
-	each(t, dialects, func(t *testing.T, f *fixture) {
+	eachAlone(t, dialects, func(t *testing.T, f *fixture) {
 		const lease = 2 * time.Second
 		f.conns = 2
 		s, other := f.store(t, sqlstore.WithLease(lease)), f.store(t)

@@ -62,7 +62,7 @@ func TestHandlerThatWaitsOnItsOwnLockIsRolledBack(t *testing.T) {
 }
 
 func TestNoRetryRunsBesideAHandlerPastItsLimit(t *testing.T) {
-	each(t, dialects, func(t *testing.T, f *fixture) {
+	eachAlone(t, dialects, func(t *testing.T, f *fixture) {
 		f.modes(t, func(t *testing.T, mode ...sqlstore.Option) {
 			f.exec(t, "INSERT INTO ledger VALUES ('old', 1)")
 			s := f.instance(t, mode...)
@@ -85,8 +85,13 @@ func TestNoRetryRunsBesideAHandlerPastItsLimit(t *testing.T) {
 			}
 
 			// With WithSingleTx this retry is waiting for the key's row when the limit comes.
-			retry := guarded(f.store(t, mode...), time.Minute, func(ctx context.Context) error { return f.inTx(ctx, entry("retry")) })
-			if w := retry("k"); w.Code != http.StatusConflict {
+			write := func(ctx context.Context) error { return f.inTx(ctx, entry("retry")) }
+			retry := guarded(f.store(t, mode...), time.Minute, write)
+			earlyRetry := retry
+			if f.Dialect == sqlstore.SQLite && len(mode) > 0 {
+				earlyRetry = guarded(s, time.Minute, write) // SQLite has no queue in which to get ahead of another process.
+			}
+			if w := earlyRetry("k"); w.Code != http.StatusConflict {
 				t.Errorf("a retry from before the limit got %d %s", w.Code, w.Body)
 			}
 			eventually(t, func() error { return s.onPool(t.Context(), "UPDATE ledger SET serial = 2 WHERE serial = 1") })
@@ -109,7 +114,7 @@ func TestNoRetryRunsBesideAHandlerPastItsLimit(t *testing.T) {
 
 // The driver cancels a statement at the limit, which ends the transaction and a claim that is in it.
 func TestNoRetryRunsBesideAHandlerWhoseStatementWasCancelled(t *testing.T) {
-	each(t, servers, func(t *testing.T, f *fixture) {
+	eachAlone(t, servers, func(t *testing.T, f *fixture) {
 		began, cancelled, resume, answered := make(chan struct{}), make(chan struct{}), make(chan struct{}), make(chan int)
 		s := f.store(t, sqlstore.WithSingleTx())
 		go func() {
@@ -169,7 +174,7 @@ func wantCount(what string, got, want int) error {
 }
 
 func TestRetrySucceedsAfterItsHolderFallsSilent(t *testing.T) {
-	each(t, servers, func(t *testing.T, f *fixture) {
+	eachAlone(t, servers, func(t *testing.T, f *fixture) {
 		f.modes(t, func(t *testing.T, mode ...sqlstore.Option) {
 			f.exec(t, "INSERT INTO ledger VALUES ('old', 1)")
 			const lease = time.Second
@@ -181,23 +186,23 @@ func TestRetrySucceedsAfterItsHolderFallsSilent(t *testing.T) {
 					continue // That is in one message with the fence.
 				}
 				via, p := f.proxied(t)
-				silent, frozen := via.store(t, options...), make(chan struct{})
+				silent := via.store(t, options...)
 				go silent.Do(t.Context(), op(moment), func(ctx context.Context) ([]byte, error) { //nolint:errcheck // It never hears back.
 					value, err := via.statements(nil, entry("silent"), touchRow)(ctx)
 					if request != "" {
 						p.trap.Store(&trap{text: request, freezes: true})
-						close(frozen)
 						return value, err
 					}
 					p.freeze()
-					close(frozen)
 					<-t.Context().Done()
 					return value, err
 				})
-				<-frozen
-				for !p.frozen.Load() {
-					time.Sleep(time.Millisecond)
-				}
+				eventually(t, func() error {
+					if !p.frozen.Load() {
+						return errors.New("the holder has not fallen silent " + moment)
+					}
+					return nil
+				})
 
 				began := time.Now()
 				var retries sync.WaitGroup
@@ -237,7 +242,7 @@ func TestRetriesOfOneKeyHoldOneConnection(t *testing.T) {
 }
 
 func TestSweepSparesATransactionThatIsRenewed(t *testing.T) {
-	each(t, servers, func(t *testing.T, f *fixture) {
+	eachAlone(t, servers, func(t *testing.T, f *fixture) {
 		f.modes(t, func(t *testing.T, mode ...sqlstore.Option) {
 			f.exec(t, "INSERT INTO ledger VALUES ('old', 1)")
 			const lease = 1500 * time.Millisecond
@@ -278,7 +283,7 @@ func TestSingleTxLeavesHandlersAConnection(t *testing.T) {
 }
 
 func TestSlowQueriesOnThePoolCostNoLease(t *testing.T) {
-	each(t, servers, func(t *testing.T, f *fixture) {
+	eachAlone(t, servers, func(t *testing.T, f *fixture) {
 		const lease, effects = 2 * time.Second, 12
 		s := f.instance(t, sqlstore.WithLease(lease), sqlstore.WithTimeout(time.Minute))
 		var wg sync.WaitGroup
