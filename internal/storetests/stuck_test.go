@@ -95,6 +95,11 @@ func TestNoRetryRunsBesideAHandlerPastItsLimit(t *testing.T) {
 				t.Errorf("a retry from before the limit got %d %s", w.Code, w.Body)
 			}
 			eventually(t, func() error { return s.onPool(t.Context(), "UPDATE ledger SET serial = 2 WHERE serial = 1") })
+			eventually(t, func() error { // On MySQL, the second claim can lose a deadlock with that retry, and try again.
+				var claims int
+				err := f.db.QueryRowContext(t.Context(), "SELECT COUNT(*) FROM belay_idempotency WHERE state = 'pending'").Scan(&claims)
+				return errors.Join(err, wantCount("claims", claims, 1))
+			})
 			eventually(t, func() error { return wantCount("connections in use", s.inUse(), 0) })
 			if w := retry("k"); w.Code != http.StatusConflict {
 				t.Errorf("a retry from after the limit got %d %s", w.Code, w.Body)
