@@ -63,7 +63,7 @@ cover:
 	@mkdir -p $(COVER)/core $(COVER)/rest
 	@for part in core rest; do \
 		if [ $$part = core ]; then packages='$(filter $(ROOT)/core/%,$(TESTED))'; else packages='$(filter-out $(ROOT)/core/%,$(TESTED))'; fi; \
-		go test -vet=off -coverpkg "$$(echo $(COVERED) | tr ' ' ,)" $$packages -args -test.gocoverdir=$(COVER)/$$part > $(COVER)/$$part.log 2>&1 \
+		$(TEST) -short -coverpkg "$$(echo $(COVERED) | tr ' ' ,)" $$packages -args -test.gocoverdir=$(COVER)/$$part > $(COVER)/$$part.log 2>&1 \
 			|| { cut -c 1-200 $(COVER)/$$part.log; exit 1; }; \
 	done
 	@echo '== from the tests inside core'
