@@ -2,6 +2,9 @@
 
 LINT_VERSION := 2.12.2
 GOLANGCI_LINT := $(CURDIR)/.bin/golangci-lint-$(LINT_VERSION)/bin/golangci-lint
+# The linter's cache holds findings with their absolute paths. If two checkouts shared it, one would
+# be given the other's findings, and its //nolint comments would not match them.
+export GOLANGCI_LINT_CACHE := $(CURDIR)/.bin/lint-cache
 # A count, since Go can report the end of a duration such as 10m as a failure with no input.
 FUZZTIME ?= 100000x
 # A folder with redact.jsonl and logs/*.log. Tests and benchmarks run without one.
