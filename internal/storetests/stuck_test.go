@@ -164,6 +164,27 @@ func TestHandlerThatEndsAtItsLimitSettlesItsKey(t *testing.T) {
 	})
 }
 
+// The second claim is held up until the handler has failed and its transaction is gone. It then
+// finds the key free, and takes it for a handler that has already returned.
+func TestASecondClaimThatComesLateIsReleased(t *testing.T) {
+	each(t, postgreses, func(t *testing.T, f *fixture) {
+		s := f.store(t, sqlstore.WithSingleTx())
+		blocker, err := f.db.BeginTx(t.Context(), nil)
+		must(t, err)
+		_, err = blocker.ExecContext(t.Context(), "LOCK TABLE belay_leases IN SHARE MODE")
+		must(t, err)
+
+		guarded(s, 500*time.Millisecond, func(ctx context.Context) error {
+			<-ctx.Done()
+			time.AfterFunc(200*time.Millisecond, func() { _ = blocker.Rollback() })
+			return f.inTx(context.WithoutCancel(ctx), "SELECT 1 / 0") // PostgreSQL then gives up the claim too.
+		})("k")
+
+		wantCode(t, guarded(s, time.Minute, func(ctx context.Context) error { return f.inTx(ctx, entry("retry")) })("k"), http.StatusCreated)
+		f.wantRows(t, "ledger", 1)
+	})
+}
+
 func wantCode(t *testing.T, w *httptest.ResponseRecorder, code int) {
 	t.Helper()
 	if w.Code != code {
