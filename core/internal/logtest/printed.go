@@ -9,6 +9,10 @@ import (
 
 // printed has a text for each syntax in which a name and its value stand apart.
 var printed = []string{
+	`invalid value "k9Zq2x" for flag -token: pin: strconv.Atoi: parsing '48a1', got ("k9"), port: value: "8"`,
+	`password = "a" -> "k9Zq2x" token: k9Zq2x != m4Wt7c, secret was changed from k9Zq2x to 'b' | pin | 482913 |`,
+	"secret = <<-EOT\n  k9Zq2x\n  b\nEOT\nuser = ada",
+	"<entry key=\"token\">k9Zq2x</entry><p name='pin'>\n<value>4821</value></p>",
 	`INSERT INTO "t" ("a","password","phone") VALUES ('it''s','k9Zq2x',13900001234),($1,f(2,'x'),?)`,
 	"insert into t (\n a,\n token\n) values (\n 'a\nb',\n 'k9Zq2x'\n);",
 	`WHERE token NOT IN ('a','b') AND lower(secret) LIKE 'k9%' OR pin = :pin`,

@@ -37,6 +37,7 @@ type carry struct {
 	// scalarColumn is that of the name of a block scalar inside a block, or -1.
 	scalarColumn int
 	quote        byte      // for inLongString
+	terminator   uint8     // for inHeredoc, a hash of the word that ends it
 	lead         bodyLead  // for inPEM
 	element      listState // for beforeElement
 }
@@ -54,6 +55,7 @@ const (
 	inIndented               // password: |, or <password>
 	inBlock                  // credentials:
 	inLongString             // secret = """
+	inHeredoc                // secret = <<EOT
 	inPartHeaders            // Content-Disposition: form-data; name="password"
 	inPartBody
 	inPEM // -----BEGIN PRIVATE KEY-----
@@ -107,6 +109,8 @@ func (l *line) resumeValue(m margin) {
 		l.resumeBlock(open, m)
 	case open.kind == inLongString:
 		l.resumeLongString(open, m)
+	case open.kind == inHeredoc:
+		l.resumeHeredoc(open, m)
 	case open.kind == inPEM:
 		l.resumePrivateKey(open, m)
 	}

@@ -103,7 +103,7 @@ func (e *Engine) classify(name string) keys.Class {
 	if tags == 0 || tags == tagKey && all(name, base64URL|dot) {
 		class |= keys.Plain
 	}
-	if !class.Is(keys.Sensitive) && (valueLabels.has(lastWord(name)) || NamesArguments(name)) {
+	if !class.Is(keys.Sensitive) && (isValueLabel(name) || NamesArguments(name)) {
 		class |= keys.Dependent
 	}
 	return class

@@ -106,9 +106,9 @@ func (e *Engine) keyAtEnd(s string, from int) (int, prefilter.Tags) {
 	if p < max(from, 0) || e.shortEndings[s[p]%32]>>(s[p+1]%32)&1 == 0 {
 		return len(s), 0
 	}
-	// Such a name matters as the value of a member, or as an element of a list.
+	// Such a name matters as the value of a member, as an element of a list, or after its value.
 	start := skipBack(s, len(s), p-keys.MaxLen, nameChar|slash)
-	if start == 0 || start > p || !isValueOrElement(s, start) {
+	if start == 0 || start > p || !isValueOrElement(s, start) && !followsRejectedValue(s, start) {
 		return len(s), 0
 	}
 	return p, tagKey
@@ -164,6 +164,9 @@ func mayBeKey(e *Engine, s string, p int) bool {
 	if isFlagOrListed || class.Is(keys.Code) || isValueOrElement(s, start) {
 		return true
 	}
+	if _, isChanged := oldValueStart(s, end); isChanged || followsRejectedValue(s, start) {
+		return true
+	}
 	if class.Is(keys.Vague | keys.Qualified | keys.Generated) {
 		return false
 	}
@@ -184,7 +187,7 @@ func mayBePartOfName(s string, start, end int, class keyClass) bool {
 // followed by an ordinary word. That word, if there is one, is given as following.
 func isFollowedByProse(s string, end int, following string) bool {
 	if after := at(s, end); after != ' ' {
-		return after == ';' || after == ')' || is(after, control)
+		return after == ';' || is(after, control)
 	}
 	next := end + 1 + len(following)
 	isPlainWord := following != "" && all(following, letter) && (is(at(s, next), space) || at(s, next) == '.')
@@ -220,7 +223,11 @@ func isValueOrElement(s string, start int) bool {
 	if at(s, skipBack(s, last, last-32, nameChar)-1) == '<' {
 		return true
 	}
-	label := memberAt(s, last).label(s)
+	m := memberAt(s, last)
+	if at(s, m.start-1) == '\\' { // The label's first letter may be that of an escape.
+		return true
+	}
+	label := m.label(s)
 	return nameLabels.has(lastWord(label)) || strings.EqualFold(label, "kind")
 }
 
@@ -259,17 +266,18 @@ func (l *line) key(p int) (readTo int) {
 // name handles the sensitive name l.s[start:end], which is in no double quotes.
 func (l *line) name(class keyClass, start, end int) {
 	s := l.s
-	if f, ok := separator(s, end); ok {
-		f.setName(class, start, end)
-		l.fieldValue(f)
-		return
-	}
 	m := mention{class: class, name: s[start:end], start: start, end: end, from: start, to: end}
 	if q := at(s, end); is(q, quote) && at(s, start-1) == q {
 		m.from, m.to = start-1, end+1
 		if at(s, m.from-1) == 'b' || at(s, m.from-1) == 'u' {
 			m.from--
 		}
+	}
+	l.pairRejectedValues(m)
+	if f, ok := separator(s, end); ok {
+		f.setName(class, start, end)
+		l.fieldValue(f)
+		return
 	}
 	l.pair(m)
 }
@@ -365,15 +373,20 @@ func (l *line) quotedKey(name string, str quoted) {
 	if at(s, next) == ':' && l.jsonValue(next+1, class) {
 		return
 	}
+	m := mention{class: class, name: name, start: str.start, end: str.end, from: str.start - 1, to: str.end + 1}
+	if isNameLike(name) {
+		l.pairRejectedValues(m)
+	}
 	if f, ok := separator(s, str.end+1); ok {
 		f.setName(class, str.start, str.end)
 		l.fieldValue(f)
 		return
 	}
 	if len(name) <= 4*keys.MaxLen {
-		l.pair(mention{class: class, name: name, start: str.start, end: str.end, from: str.start - 1, to: str.end + 1})
+		l.pair(m)
 	}
-	if next == len(s) && l.carry.kind == closed {
+	// After a name, a colon is likelier than the rest of a private key that an earlier string began.
+	if next == len(s) && (l.carry.kind == closed || l.carry.kind == inPEM && all(name, nameChar)) {
 		l.carry = carry{kind: beforeColon, class: class}
 	}
 }

@@ -132,6 +132,10 @@ func (l *line) scan(p int, tags prefilter.Tags) {
 			before := len(l.edits)
 			ran := l.match(p, tags)
 			declined = declined || ran && len(l.edits) == before
+			// A bare value can run past a quote, and hide the only trigger of the escaped text there.
+			if p < l.hiddenTo && l.hiddenTo < len(l.s) && l.hasBackslash() {
+				l.match(l.hiddenTo, tagEscape)
+			}
 		}
 		if from >= l.hiddenFrom {
 			from = max(from, l.hiddenTo)

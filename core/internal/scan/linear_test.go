@@ -54,10 +54,25 @@ func FuzzTimeIsLinear(f *testing.F) { logtest.Fuzz(f, repetition, isLinear) }
 
 // Each of these opens something that the line never closes.
 func TestUnclosedValuesAreLinear(t *testing.T) {
-	for _, unit := range []string{"tokens: {a", "pwd:/a", `pwd:'C:\`, `{"token":[`, "token=f(", "a://b:c", "<token>", "curl -u ", `"`, `\`, "%25"} {
+	for _, unit := range []string{"tokens: {a", "pwd:/a", `pwd:'C:\`, `{"token":[`, "token=f(", "a://b:c", "<token>", "curl -u ", `"`, `\`, "%25",
+		`\"> name=pin`, `name=pin \"`, `name=pin \'`} {
 		if wrong := isLinear("\x00" + unit); wrong != "" {
 			t.Errorf("%q: %s", unit, wrong)
 		}
+	}
+}
+
+// Each name has a label of its own, so each walk comes to the one quote, which has no partner.
+func TestASearchThatFindsNoQuoteUsesUpTheAllowance(t *testing.T) {
+	var names strings.Builder
+	for i := range 100 {
+		fmt.Fprintf(&names, "a%d_name=pin ", i)
+	}
+	text := names.String() + "' ) " + strings.Repeat("a", 1<<20)
+	sc := scanners()[1][1]
+	sc.Scan("", text, Hit{})
+	if sc.allowance >= 0 {
+		t.Errorf("%d bytes of the allowance are left", sc.allowance)
 	}
 }
 

@@ -77,6 +77,15 @@ type memberWalker struct {
 	depth int
 	// unpaired is set once a quote has had no partner. Later ones are not tried.
 	unpaired bool
+	// searched is how many bytes were read in looking for that partner.
+	searched int
+}
+
+// cost returns how many bytes the walker has read since it was at from, for [Scanner.spend].
+func (w *memberWalker) cost(from int) int {
+	read := max(w.pos-from, from-w.pos) + w.searched
+	w.searched = 0
+	return read
 }
 
 // next returns the next member to the right, within the line.
@@ -94,7 +103,7 @@ func (w *memberWalker) next() (member, bool) {
 			}
 		case c == '>' && at(s, i+1) == '<': // the end of an XML tag
 			w.depth = -1
-		case is(c, quote):
+		case is(c, quote) && !escapedAt(s, i):
 			w.skipString(i)
 		case w.depth == 0 && (c == ':' || c == '='):
 			return memberAt(s, i), true
@@ -111,7 +120,9 @@ func (w *memberWalker) skipString(i int) {
 	}
 	end := nextQuote(s, i+1, s[i])
 	w.unpaired = end == len(s)
-	if !w.unpaired {
+	if w.unpaired {
+		w.searched = end - i
+	} else {
 		w.pos = end + 1
 	}
 }
@@ -132,7 +143,7 @@ func (w *memberWalker) previous() (member, bool) {
 			w.depth--
 		case c == '<' && at(s, i-1) == '>', c == '\n' && w.depth == 0 && !oneOf(lastByte(s[max(0, i-maxGap):i], 0), ",{"):
 			w.depth = -1
-		case is(c, quote):
+		case is(c, quote) && !escapedAt(s, i):
 			w.skipStringBack(i)
 		case w.depth == 0 && (c == ':' || c == '='):
 			return memberAt(s, i), true
@@ -151,7 +162,9 @@ func (w *memberWalker) skipStringBack(end int) {
 		i--
 	}
 	w.unpaired = i < 0 || s[i] == '\n'
-	if !w.unpaired {
+	if w.unpaired {
+		w.searched = end - i
+	} else {
 		w.pos = i
 	}
 }

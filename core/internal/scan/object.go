@@ -51,17 +51,23 @@ const (
 
 var (
 	// nameLabels are the last words of labels whose value is a name.
-	nameLabels = newWordSet(`name key k field header param parameter variable var env type label property attribute path id`)
+	nameLabels = newWordSet(`name key k field column header param parameter variable var env setting option flag type label property attribute path id`)
 	// valueLabels are the last words of labels whose value goes with that name.
 	valueLabels = newWordSet(`value values val vals v data content contents default`)
-	jwkLabels   = newWordSet(`d p q dp dq qi k oth priv`)
+	// wholeValueLabels do so only by themselves: "before" in an audit record, but not "created_before".
+	wholeValueLabels = newWordSet(`old new before after previous string`)
+	jwkLabels        = newWordSet(`d p q dp dq qi k oth priv`)
 )
+
+func isValueLabel(label string) bool {
+	return valueLabels.has(lastWord(label)) || wholeValueLabels.has(label)
+}
 
 // holdsSecret reports whether the member with this label is sensitive.
 func (o *object) holdsSecret(label string) bool {
 	switch o.kind {
 	case nameAndValue:
-		return valueLabels.has(lastWord(label))
+		return isValueLabel(label)
 	case kubernetesSecret:
 		return strings.EqualFold(label, "data") || strings.EqualFold(label, "stringData") || label == "string_data"
 	case privateJWK:
@@ -162,7 +168,7 @@ func (l *line) pairSiblings(o object, marker member, after int) bool {
 func (l *line) endsWithValue(i int) bool {
 	w := memberWalker{s: l.s, pos: i}
 	_, more := w.next()
-	l.spend(w.pos - i)
+	l.spend(w.cost(i))
 	return !more && w.depth == 0
 }
 
@@ -183,7 +189,7 @@ func (l *line) pairForward(o object, from int) bool {
 // line. It reports whether it found any, and whether o is still open.
 func (l *line) pairMembers(o *object, from int) (found, open bool) {
 	w := memberWalker{s: l.s, pos: from, depth: int(o.depth)}
-	for m, ok := w.next(); ok && l.spend(w.pos-from); m, ok = w.next() {
+	for m, ok := w.next(); ok && l.spend(w.cost(from)); m, ok = w.next() {
 		from = w.pos
 		label := m.label(l.s)
 		if o.isMarker(label) {
@@ -194,7 +200,7 @@ func (l *line) pairMembers(o *object, from int) (found, open bool) {
 			l.pairObjectMember(o, m)
 		}
 	}
-	l.spend(w.pos - from)
+	l.spend(w.cost(from))
 	if o.column == byBrackets {
 		o.depth = int32(w.depth)
 	}
@@ -310,7 +316,7 @@ func (l *line) pairBackward(o object, marker member) bool {
 			found.add(m)
 		}
 	}
-	return l.spend(from-w.pos) && l.pairEarlier(o, &found)
+	return l.spend(w.cost(from)) && l.pairEarlier(o, &found)
 }
 
 // pairEarlierLines is pairBackward for an object that indentation encloses.

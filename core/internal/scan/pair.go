@@ -24,6 +24,7 @@ type reader struct {
 // readers lists every reader. The first one that recognises a mention takes it.
 var readers = []reader{
 	{Key, (*line).readPartHeader},
+	{XML, (*line).readNamingAttribute},
 	{Key, (*line).readNamedObject},
 	{Command, (*line).readFlag},
 	{XML, (*line).readElement},
@@ -32,6 +33,7 @@ var readers = []reader{
 	{SQL, (*line).readPasswordClause},
 	{Key, (*line).readList},
 	{Key, (*line).readHeading},
+	{Key, (*line).readChange},
 	{Key, (*line).readSentence},
 }
 

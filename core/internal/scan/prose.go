@@ -17,12 +17,12 @@ var outcomeWords = newWordSet(outcomes)
 // proseWords are words that commonly begin an error message.
 var proseWords = newWordSet(outcomes + ` a access account all already an and api are argument at attempt auth
 	authentication authorization backend be begin body both broken buffer by cache call can cannot certificate
-	challenge check cipher client code commit config connect connection contains context cookie could couldn
+	challenge check cipher client code commit config connect connection contains context converting cookie could couldn
 	create credentials crypto current data database db deadline decode decrypt delete dial did didn does doesn
 	don driver email encode encrypt end entry env environment errors exceeded exec execute exists exit expected
 	fetch field file find for format from get got has hash header host http i in index input insert internal
 	io is issuer it item json jwt key kms length limit load lock login lookup mail marshal max maximum message
-	method min minimum must name named net network new not object of old only open operation or out parse
+	method min minimum must name named net network new not object of old only open operation or out parse parsing
 	password passwords path permission please post prefix provider put query rate read realm record redis remote
 	request resource response row rpc runtime save scheme secret secrets select send server service session
 	should signature smtp sql stat status store strconv string support syntax that the this timed tls to token

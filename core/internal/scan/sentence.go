@@ -15,6 +15,7 @@ import (
 //	Incorrect API key provided: Zx81vv93
 //	password for ada: Zx81vv93
 //	password[Zx81vv93]
+//	| password | Zx81vv93 |
 
 // linkWords can stand between a name and its value.
 var linkWords = newWordSet(`is was are now set to as changed reset updated provided given supplied received used
@@ -81,6 +82,9 @@ func valueInSentence(s string, name, i int, class keyClass) (start, end int, ok 
 func skipLinkWords(s string, i int) (start int, linked bool) {
 	const maxWords = 6
 	start = skipAtMost(s, i, 4, blank)
+	if bar := skipAtMost(s, i, maxGap, blank); begins(s, bar, "| ") || begins(s, bar, "│ ") { // the next cell of a table
+		return skipAtMost(s, index(s, bar, ' '), maxGap, blank), false
+	}
 	if start == i {
 		return i, false
 	}
@@ -89,6 +93,8 @@ func skipLinkWords(s string, i int) (start int, linked bool) {
 		switch w := s[start:end]; {
 		case begins(s, start, "-> "), begins(s, start, "- "):
 			end = index(s, start, ' ')
+		case noteEnd(s, start) > start:
+			end = noteEnd(s, start)
 		case w == "for" || w == "of":
 			end = ownerEnd(s, end)
 			if end < 0 {
@@ -106,6 +112,19 @@ func skipLinkWords(s string, i int) (start int, linked bool) {
 		linked = true
 	}
 	return start, linked
+}
+
+// noteEnd returns the position of the colon after a note such as "(production):" at s[i], or i.
+func noteEnd(s string, i int) int {
+	const maxNote = 32
+	if at(s, i) != '(' {
+		return i
+	}
+	end := skipAtMost(s, i+1, maxNote, word|blank|hyphen)
+	if !begins(s, end, "): ") {
+		return i
+	}
+	return end + 1
 }
 
 // ownerEnd returns the end of whose secret it is, after "for" at s[i], if a colon

@@ -136,7 +136,7 @@ func (l *line) literalBefore(m mention) bool {
 	}
 	w := memberWalker{s: l.s, pos: end}
 	w.skipStringBack(end)
-	if !l.spend(end-w.pos) || w.unpaired || !is(at(l.s, w.pos-1), blank|opener) || !l.inStatement(w.pos) {
+	if !l.spend(w.cost(end)) || w.unpaired || !is(at(l.s, w.pos-1), blank|opener) || !l.inStatement(w.pos) {
 		return false
 	}
 	l.pairText(m.class, w.pos+1, end, SQL)

@@ -122,6 +122,9 @@ func (l *line) bareValue(f field) {
 	l.hide(v, end)
 	switch {
 	case end < len(s):
+		l.pairNewValue(f.class, end)
+	case isHeredocStart(s[v:]):
+		l.carry = carry{kind: inHeredoc, terminator: hashLabel(strings.TrimLeft(s[v:], "<-"))}
 	case l.unclosed.depth > 0:
 		l.carry = carry{kind: inBrackets, brackets: l.unclosed, ending: l.ending}
 	case f.colon && f.padded && end >= foldedLineLen:
@@ -181,6 +184,7 @@ func (l *line) quotedValue(class keyClass, q int) (closed bool) {
 		l.mask(start, end, Key)
 	}
 	l.hide(q, min(end+1, len(s)))
+	l.pairNewValue(class, end+1)
 	return end < len(s)
 }
 

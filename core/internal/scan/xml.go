@@ -33,12 +33,49 @@ func (l *line) readProperty(m mention) bool {
 	if at(s, end) != '>' || !nameLabels.has(lastWord(s[tag:end])) {
 		return false
 	}
-	next := skipAtMost(s, end+1, maxGap, blank)
-	if next == len(s) {
-		l.carry = carry{kind: beforeValueTag, class: m.class}
+	return l.nextValueElement(m.class, end+1)
+}
+
+// maxTag is the longest opening tag that is read.
+const maxTag = 512
+
+// readNamingAttribute reads <entry key="password">...</entry>, and the same with a <value>
+// element inside. It never takes the mention, because another attribute can hold a value too.
+func (l *line) readNamingAttribute(m mention) bool {
+	s := l.s
+	if !m.quoted() || !oneOf(at(s, m.to), " >") {
+		return false
+	}
+	attribute, ok := memberBefore(s, m.from)
+	label := attribute.label(s)
+	if !ok || s[attribute.sep] != '=' || !strings.EqualFold(label, "name") && !strings.EqualFold(label, "key") {
+		return false
+	}
+	floor := max(0, attribute.start-maxTag)
+	open := floor + strings.LastIndexAny(s[floor:attribute.start], "<>")
+	content := index(s[:min(len(s), m.to+maxTag)], m.to, '>') + 1
+	if open < floor || s[open] != '<' || at(s, content-1) != '>' || s[content-2] == '/' {
+		return false
+	}
+	tag := s[open+1 : until(s[:attribute.start], open, blank)]
+	end := index(s, content, '<')
+	l.spend(end - open)
+	if begins(s, end, "</") && begins(s, end+len("</"), tag) {
+		l.pairText(m.class, content, end, XML)
+	} else {
+		l.nextValueElement(m.class, content)
+	}
+	return false
+}
+
+// nextValueElement is valueElement for the element after l.s[i], which can be on the next line.
+func (l *line) nextValueElement(class keyClass, i int) bool {
+	next := skipAtMost(l.s, i, maxGap, blank)
+	if next == len(l.s) {
+		l.carry = carry{kind: beforeValueTag, class: class}
 		return true
 	}
-	return l.valueElement(m.class, next)
+	return l.valueElement(class, next)
 }
 
 // valueElement masks the element at l.s[i] if it has a name such as <value>.
@@ -46,12 +83,17 @@ func (l *line) valueElement(class keyClass, i int) bool {
 	if l.s[i] != '<' {
 		return false
 	}
-	end := skipAtMost(l.s, i+1, keys.MaxLen, nameChar)
-	if !valueLabels.has(lastWord(l.s[i+1 : end])) {
+	start := i + 1
+	end := skipAtMost(l.s, start, keys.MaxLen, nameChar)
+	if at(l.s, end) == ':' { // a namespace
+		start = end + 1
+		end = skipAtMost(l.s, start, keys.MaxLen, nameChar)
+	}
+	if !isValueLabel(l.s[start:end]) {
 		return false
 	}
 	scanned := l.cursor
-	l.element(i+1, end, class)
+	l.element(start, end, class)
 	l.spend(l.hiddenTo - scanned.hiddenTo)
 	l.cursor = scanned
 	return true
@@ -67,7 +109,6 @@ func (l *line) element(start, end int, class keyClass) bool {
 	if at(s, start-1) != '<' {
 		return false
 	}
-	const maxTag = 512
 	content := index(s[:min(len(s), end+maxTag)], end, '>') + 1
 	if at(s, content-1) != '>' || s[content-2] == '/' || class.Is(keys.Vague) {
 		return true
