@@ -55,7 +55,7 @@ func FuzzTimeIsLinear(f *testing.F) { logtest.Fuzz(f, repetition, isLinear) }
 // Each of these opens something that the line never closes.
 func TestUnclosedValuesAreLinear(t *testing.T) {
 	for _, unit := range []string{"tokens: {a", "pwd:/a", `pwd:'C:\`, `{"token":[`, "token=f(", "a://b:c", "<token>", "curl -u ", `"`, `\`, "%25",
-		`\"> name=pin`, `name=pin \"`, `name=pin \'`} {
+		`\"> name=pin`, `name=pin \"`, `name=pin \'`, "AUTH a b (", "AUTH a b '"} {
 		if wrong := isLinear("\x00" + unit); wrong != "" {
 			t.Errorf("%q: %s", unit, wrong)
 		}
@@ -84,6 +84,28 @@ func printedRepetition(r *rand.Rand) string {
 	to := from + r.IntN(len(text)-from+1)
 	return text[:from] + "\x00" + text[from:to] + "\x00" + text[to:]
 }
+
+// fragments are what starts a matcher or a reader, and what opens or closes a value.
+var fragments = []string{
+	"name=pin", `"name":`, "kind: Secret", "password", "token", "phone", "Cookie", "密码", "AUTH ", "auth ", "setuser ",
+	"curl ", "-u ", "--", "IDENTIFIED BY ", "INSERT INTO t ", "VALUES ", " IN ", "Key (", "a://", "@tcp(", "Bearer ",
+	"-----BEGIN PRIVATE KEY-----", "value ", " for ", " -> ", " changed from ", "<<EOT", "map[", "/*", "$$", "%22",
+	`"`, "'", `\"`, `\n`, "\n", " ", " ", "a ", "=", " = ", ":", ": ", ",", "(", ")", "[", "]", "{", "}", "<", ">",
+}
+
+// mixedRepetition repeats fragments of different syntaxes, which no library prints together.
+func mixedRepetition(r *rand.Rand) string {
+	some := func(n int) string {
+		var text strings.Builder
+		for range n {
+			text.WriteString(fragments[r.IntN(len(fragments))])
+		}
+		return text.String()
+	}
+	return some(r.IntN(3)) + "\x00" + some(2+r.IntN(4)) + "\x00" + some(r.IntN(2))
+}
+
+func TestMixedSyntaxesAreLinear(t *testing.T) { logtest.Check(t, mixedRepetition, isLinear) }
 
 func TestReadersAreLinear(t *testing.T) { logtest.Check(t, printedRepetition, isLinear) }
 func FuzzReadersAreLinear(f *testing.F) { logtest.Fuzz(f, printedRepetition, isLinear) }

@@ -96,7 +96,6 @@ func (l *line) redisAuth(args *argumentList, name string, from int) {
 			return
 		}
 	}
-	l.spend(args.pos - from)
 	following, more := args.next()
 	next := s[following.start:following.end]
 	isAnswered := isLast(password) && redisReplies.has(next) && all(next, uppercase)
