@@ -46,7 +46,7 @@ var earlyJWKLabels = []string{"d", "dp", "dq", "k"}
 // readJWK masks the private members of the key whose "kty" is at p.
 func (l *line) readJWK(p int) {
 	marker, ok := leadingMember(l.s, p)
-	if ok && marker.end-marker.start == len("kty") {
+	if l.spend(marker.end-p) && ok && marker.end-marker.start == len("kty") {
 		l.pairSiblings(object{kind: privateJWK, class: keys.Secret}, marker, marker.sep+1)
 	}
 }

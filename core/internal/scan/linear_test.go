@@ -55,7 +55,7 @@ func FuzzTimeIsLinear(f *testing.F) { logtest.Fuzz(f, repetition, isLinear) }
 // Each of these opens something that the line never closes.
 func TestUnclosedValuesAreLinear(t *testing.T) {
 	for _, unit := range []string{"tokens: {a", "pwd:/a", `pwd:'C:\`, `{"token":[`, "token=f(", "a://b:c", "<token>", "curl -u ", `"`, `\`, "%25",
-		`\"> name=pin`, `name=pin \"`, `name=pin \'`, "AUTH a b (", "AUTH a b '"} {
+		`\"> name=pin`, `name=pin \"`, `name=pin \'`, "AUTH a b (", "AUTH a b '", `\'kty `} {
 		if wrong := isLinear("\x00" + unit); wrong != "" {
 			t.Errorf("%q: %s", unit, wrong)
 		}
@@ -90,7 +90,7 @@ var fragments = []string{
 	"name=pin", `"name":`, "kind: Secret", "password", "token", "phone", "Cookie", "密码", "AUTH ", "auth ", "setuser ",
 	"curl ", "-u ", "--", "IDENTIFIED BY ", "INSERT INTO t ", "VALUES ", " IN ", "Key (", "a://", "@tcp(", "Bearer ",
 	"-----BEGIN PRIVATE KEY-----", "value ", " for ", " -> ", " changed from ", "<<EOT", "map[", "/*", "$$", "%22",
-	`"`, "'", `\"`, `\n`, "\n", " ", " ", "a ", "=", " = ", ":", ": ", ",", "(", ")", "[", "]", "{", "}", "<", ">",
+	`"`, "'", `\"`, `\'`, `\n`, "\n", " ", " ", "a ", "=", " = ", ":", ": ", ",", "(", ")", "[", "]", "{", "}", "<", ">",
 }
 
 // mixedRepetition repeats fragments of different syntaxes, which no library prints together.
