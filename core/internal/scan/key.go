@@ -285,7 +285,7 @@ func (l *line) name(class keyClass, start, end int) {
 // nameEndingAt returns the start and class of the name that ends at end. It takes
 // in up to two words before the last if that makes the name sensitive.
 func (l *line) nameEndingAt(end int) (start int, class keyClass) {
-	s, floor := l.s, end-keys.MaxLen
+	s, floor := l.s, max(0, end-keys.MaxLen)
 	if l.hiddenTo < end {
 		floor = max(floor, l.hiddenTo)
 	}
