@@ -47,3 +47,25 @@ func (b *bridge) Current(ctx context.Context) (context.Context, bool) {
 	c, _ := ctx.(*gin.Context)
 	return r.Context(), c == b.owner
 }
+
+// Values returns the values of own, which is the very *gin.Context that gin gave to the handler.
+func (b *bridge) Values(own context.Context) context.Context {
+	c, _ := own.(*gin.Context)
+	return ownKeys{c}
+}
+
+// ownKeys asks a *gin.Context only for the keys that it holds itself. For any other, such as
+// a driver's or a tracer's, gin would read c.Request, which changes without a lock.
+type ownKeys struct{ *gin.Context }
+
+func (o ownKeys) Value(key any) any {
+	if key == gin.ContextKey || key == gin.ContextRequestKey {
+		return o.Context.Value(key)
+	}
+	name, ok := key.(string)
+	if !ok {
+		return nil
+	}
+	value, _ := o.Get(name)
+	return value
+}

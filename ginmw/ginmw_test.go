@@ -185,6 +185,27 @@ func TestAGinContextCarriesWhatLaterMiddlewareAdds(t *testing.T) {
 	}
 }
 
+// A driver's goroutine can keep a context until gin has given the *gin.Context another request.
+func TestAKeptContextAsksGinOnlyForItsOwnKeys(t *testing.T) {
+	router := newRouter()
+	router.ContextWithFallback = true // A read of c.Request then shows in the value.
+	router.POST("/pay", ginmw.Logger(discard), func(c *gin.Context) {
+		kept := request.Context(c)
+		c.Set("user", "ann")
+		if kept.Value("user") != "ann" || kept.Value(gin.ContextKey) != c || kept.Value(gin.ContextRequestKey) != c.Request {
+			t.Error("one of gin's own values is missing")
+		}
+
+		for _, key := range []any{spanKey{}, "span"} {
+			c.Request = payment("").WithContext(context.WithValue(t.Context(), key, "the next request's span"))
+			if span := kept.Value(key); span != nil {
+				t.Errorf("the kept context has %s under %#v", span, key)
+			}
+		}
+	})
+	want(t, router, payment(""), 200, false)
+}
+
 func TestARequestContextDerivedFromGinsStillFindsTheScope(t *testing.T) {
 	derive := func(c *gin.Context) { c.Request = c.Request.WithContext(context.WithValue(c, spanKey{}, "span")) }
 	h := serve(ginmw.Logger(discard), derive, once(), func(c *gin.Context) {

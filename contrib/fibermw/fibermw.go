@@ -91,21 +91,3 @@ func SetCaller(c fiber.Ctx, who web.Caller) {
 func handler(serve func(context.Context, fiber.Ctx) error) fiber.Handler {
 	return func(c fiber.Ctx) error { return serve(c.Context(), c) }
 }
-
-// setContext makes ctx the request's context, and lets Belay find that from c itself.
-func setContext(ctx context.Context, c fiber.Ctx) {
-	c.SetContext(ctx)
-	c.Locals(web.ContextKey, bridge{ctx})
-}
-
-// bridge is the value under [web.ContextKey].
-type bridge struct{ context.Context }
-
-// Current returns the context that the request has now, and whether ctx is the fiber.Ctx itself
-// and not a context that was derived from it.
-func (b bridge) Current(ctx context.Context) (context.Context, bool) {
-	if c, ok := ctx.(fiber.Ctx); ok {
-		return c.Context(), true
-	}
-	return b.Context, false
-}

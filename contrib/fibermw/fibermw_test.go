@@ -130,6 +130,25 @@ func TestAFiberCtxCarriesTheHandlersContext(t *testing.T) {
 	}
 }
 
+// A driver's goroutine can keep a context until Fiber has given the fiber.Ctx another request.
+func TestAKeptContextHasItsOwnRequestsLocals(t *testing.T) {
+	var kept []context.Context
+	app := guarded(fiber.Config{}, func(c fiber.Ctx) error {
+		c.Locals("user", strings.Clone(c.Query("user")))
+		kept = append(kept, request.Context(c))
+		return nil
+	})
+	users := []string{"ann", "bob"}
+	for _, user := range users {
+		send(t, app, "/pay?user="+user, user, "")
+	}
+	for i, user := range users {
+		if got := kept[i].Value("user"); got != user {
+			t.Errorf("the context of %s has the user %v", user, got)
+		}
+	}
+}
+
 // keeper is a handler that keeps its records, as one that writes them later does.
 type keeper struct {
 	slog.Handler

@@ -75,7 +75,8 @@ type effectTx struct {
 
 // newEffectTx returns the transaction for an effect that will run under ctx.
 func (s *Store) newEffectTx(ctx context.Context, token int64) *effectTx {
-	e := &effectTx{store: s, outer: effectTxOf(ctx), options: sqldb.TxOptions{Token: token, TimeLimit: timelimit.Of(ctx)}}
+	options := sqldb.TxOptions{Token: token, Background: ctx, TimeLimit: timelimit.Of(ctx)}
+	e := &effectTx{store: s, outer: effectTxOf(ctx), options: options}
 	e.hooks.init(e)
 	return e
 }

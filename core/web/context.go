@@ -22,6 +22,12 @@ import (
 // It takes a context in which the key was found, and returns the request's present
 // context. It also reports whether ctx is the framework's own context for a request in
 // progress, and not a copy or a derived one. Only then does the request's deadline apply.
+//
+// Belay passes contexts to other goroutines, which can outlive the request. If the
+// framework's own context cannot be read there, give the stored context this method too.
+// It returns a context that has the framework's values, and that any goroutine can keep.
+//
+//	Values(own context.Context) context.Context
 const ContextKey = ctxval.Bridge
 
 // Caller is who made a request, as the application's authentication found.

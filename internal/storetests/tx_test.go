@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -136,6 +137,34 @@ func TestTxIsOnlyForItsEffect(t *testing.T) {
 		}, "k", false)
 		wantError(t, f.inTx(kept, "SELECT 1"), sqlstore.ErrNoTx)
 		f.wantRows(t, "ledger", 1)
+	})
+}
+
+// watchedContext counts the values that it is asked for.
+type watchedContext struct {
+	context.Context
+	lookups atomic.Int64
+}
+
+func (w *watchedContext) Value(key any) any {
+	w.lookups.Add(1)
+	return w.Context.Value(key)
+}
+
+// The context of a statement can be derived from a framework's, which other goroutines must not read.
+func TestTheHeartbeatDoesNotUseTheContextOfAStatement(t *testing.T) {
+	const lease = 3 * time.Second // The heartbeat comes once a second.
+	each(t, []backend{pgxNative}, func(t *testing.T, f *fixture) {
+		wantResult(t, f.store(t, sqlstore.WithLease(lease)), op("k"), func(ctx context.Context) ([]byte, error) {
+			watched := &watchedContext{Context: context.WithoutCancel(ctx)}
+			err := f.inTx(watched, "SELECT 1")
+			before := watched.lookups.Load()
+			time.Sleep(lease / 2)
+			if n := watched.lookups.Load() - before; n > 0 {
+				t.Errorf("the context was asked for %d values after its statement had returned", n)
+			}
+			return []byte("v"), err
+		}, "v", false)
 	})
 }
 

@@ -22,6 +22,17 @@ type liveBridge interface {
 	Current(ctx context.Context) (request context.Context, own bool)
 }
 
+// sharingBridge is a value under [Bridge] that lets other goroutines read the framework's values.
+//
+// A context outlives the call that it was given to: a driver dials with it on a goroutine of its
+// own, and a store sweeps with it. The framework's context cannot be read there, since the
+// framework changes it without a lock, and then uses it for another request.
+type sharingBridge interface {
+	// Values takes the framework's own context. It returns one that has the same values, and that
+	// any goroutine can keep.
+	Values(own context.Context) context.Context
+}
+
 // Get returns the value of type T that ctx holds under key, or the zero T.
 func Get[T any](ctx context.Context, key any) T {
 	var value any
@@ -69,10 +80,14 @@ func Request(ctx context.Context) context.Context {
 	if live, ok := stored.(liveBridge); ok {
 		current, own = live.Current(ctx)
 	}
-	if own {
-		return &merged{Context: current, others: [2]context.Context{ctx, context.WithoutCancel(stored)}}
+	if !own {
+		return &merged{Context: ctx, others: [2]context.Context{context.WithoutCancel(current), context.WithoutCancel(stored)}}
 	}
-	return &merged{Context: ctx, others: [2]context.Context{context.WithoutCancel(current), context.WithoutCancel(stored)}}
+	values := ctx
+	if sharing, ok := stored.(sharingBridge); ok {
+		values = sharing.Values(ctx)
+	}
+	return &merged{Context: current, others: [2]context.Context{values, context.WithoutCancel(stored)}}
 }
 
 // merged is a context that asks two others for the values that it lacks.

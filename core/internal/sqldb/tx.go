@@ -18,6 +18,9 @@ type TxOptions struct {
 	Renewed bool
 	// Table is the [dialect.Place].Table in which the key was claimed, or 0.
 	Table int64
+	// Background has the values for what the transaction does on other goroutines. Nil means the
+	// context of [DB.Begin], which can be that of one statement.
+	Background context.Context
 
 	// TimeLimit, unless it is zero, is when the effect must have returned. The transaction is
 	// rolled back [timelimit.Grace] later.
@@ -80,6 +83,9 @@ func (db *DB) Begin(ctx context.Context, options TxOptions) (*Tx, error) {
 		return nil, err
 	}
 	turnBegan := time.Now()
+	if options.Background == nil {
+		options.Background = ctx
+	}
 	var t *Tx
 	err := db.Step(ctx, FewTries, func(ctx context.Context) (err error) {
 		t, err = db.tryBegin(ctx, options)
@@ -92,7 +98,9 @@ func (db *DB) Begin(ctx context.Context, options TxOptions) (*Tx, error) {
 	t.turnBegan = turnBegan
 	if !options.TimeLimit.IsZero() {
 		t.timedOut = make(chan struct{})
-		t.timeLimit = time.AfterFunc(time.Until(options.TimeLimit)+timelimit.Grace, func() { t.endAtTimeLimit(context.WithoutCancel(ctx)) })
+		t.timeLimit = time.AfterFunc(time.Until(options.TimeLimit)+timelimit.Grace, func() {
+			t.endAtTimeLimit(context.WithoutCancel(t.options.Background))
+		})
 	}
 	return t, nil
 }
@@ -138,8 +146,8 @@ func (db *DB) tryBegin(ctx context.Context, options TxOptions) (*Tx, error) {
 		t.pgx = pgxBehind(conn.conn, marking.DriverConn)
 	}
 	t.mark = db.Dialect.NewMark(marking)
-	t.stopHeartbeat = t.startHeartbeat(ctx)
-	t.stopWatch = t.watchOnlyConn(ctx)
+	t.stopHeartbeat = t.startHeartbeat(options.Background)
+	t.stopWatch = t.watchOnlyConn(options.Background)
 
 	won := true
 	err := t.setMark(ctx)
