@@ -187,7 +187,7 @@ func mayBePartOfName(s string, start, end int, class keyClass) bool {
 // followed by an ordinary word. That word, if there is one, is given as following.
 func isFollowedByProse(s string, end int, following string) bool {
 	if after := at(s, end); after != ' ' {
-		return after == ';' || is(after, control)
+		return after == ';' || is(after, control) || begins(s, end, "): ") // pam_unix(sshd:auth): ...
 	}
 	next := end + 1 + len(following)
 	isPlainWord := following != "" && all(following, letter) && (is(at(s, next), space) || at(s, next) == '.')

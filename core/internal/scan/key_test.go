@@ -16,3 +16,16 @@ func TestAPhraseIsNotReadPastTheStartOfTheLine(t *testing.T) {
 		}
 	}
 }
+
+// Such lines are most of an SSH server's log, so they must not reach the matchers.
+func TestCommonLinesAreTurnedAwayEarly(t *testing.T) {
+	e := scanners()[0][1].Engine
+	for _, text := range []string{
+		"sshd[24200]: Failed password for root from host port ssh",
+		"sshd[24200]: pam_unix(sshd:auth): authentication failure",
+	} {
+		if p, tags := e.next(text, 0); tags != 0 {
+			t.Errorf("%q has a trigger at %q", text, text[p:])
+		}
+	}
+}
