@@ -6,11 +6,16 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"time"
 )
 
 // poolerSetting keeps pgx from naming its prepared statements, which PgBouncer cannot
 // follow from one server connection to another before version 1.21.
 const poolerSetting = "default_query_exec_mode=exec"
+
+// cancelTime is how long a test's last cancel requests get before its database is dropped. The drop
+// ends the pooler's idle sessions, and PgBouncer 1.18 crashes if one of them is being cancelled.
+const cancelTime = 250 * time.Millisecond
 
 // StartPgBouncer starts PgBouncer in transaction mode, in front of every database of server.
 // It returns the database "postgres", as it is reached through the pooler.
@@ -42,6 +47,11 @@ ignore_startup_parameters = extra_float_digits
 			cmd.Args = append(cmd.Args, "--user=nobody")
 		}
 		return p.launch(cmd, "process up")
+	})
+	t.Cleanup(func() {
+		if !p.running() {
+			t.Errorf("PgBouncer has died. Its log ends with:\n%s", p.endOfLog())
+		}
 	})
 	d := postgresOn(port)
 	d.DSN += "&" + poolerSetting

@@ -58,6 +58,14 @@ func (p *process) running() bool {
 	}
 }
 
+// endOfLog returns the last lines that the process printed.
+func (p *process) endOfLog() string {
+	const kept = 10
+	log, _ := os.ReadFile(filepath.Join(p.dir, "log"))
+	lines := strings.Split(strings.TrimSpace(string(log)), "\n")
+	return strings.Join(lines[max(0, len(lines)-kept):], "\n")
+}
+
 // Kill ends the process with SIGKILL, and waits until it has gone.
 func (p *process) Kill() { p.stop(os.Kill) }
 

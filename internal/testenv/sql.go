@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/go-sql-driver/mysql"
 	_ "github.com/jackc/pgx/v5/stdlib" // the driver "pgx"
@@ -85,7 +86,8 @@ func (d Database) Migrated(t T) *sql.DB {
 
 func create(t T, server, driver, dsn, dropOptions string) (name string) {
 	t.Helper()
-	admin := Database{Driver: driver, DSN: dsn}.Open(t)
+	target := Database{Driver: driver, DSN: dsn}
+	admin := target.Open(t)
 	admin.SetMaxIdleConns(0) // The server's connections are for the tests.
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
@@ -96,6 +98,9 @@ func create(t T, server, driver, dsn, dropOptions string) (name string) {
 	_, err := admin.ExecContext(ctx, "CREATE DATABASE "+name)
 	must(t, err)
 	t.Cleanup(func() {
+		if target.Pooled() {
+			time.Sleep(cancelTime)
+		}
 		ctx, cancel := context.WithTimeout(context.Background(), patience)
 		defer cancel()
 		if _, err := admin.ExecContext(ctx, "DROP DATABASE "+name+dropOptions); err != nil {
