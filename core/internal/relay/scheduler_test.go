@@ -252,7 +252,9 @@ func TestRowsBehindARefusedOneAreNotRead(t *testing.T) {
 			})
 			return read
 		}
-		if few, many := rowsRead(4000), rowsRead(40_000); many > few*11/10 {
+		// The counts differ by up to a tenth, and vary with the order in which publishers finish.
+		// To read each held row even once would more than double the second.
+		if few, many := rowsRead(4000), rowsRead(40_000); many > few*5/4 {
 			t.Errorf("%d keys: %d rows were read with 40,000 held, against %d with 4,000", keys, many, few)
 		}
 	}
